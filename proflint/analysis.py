@@ -11,9 +11,9 @@ from proflint import syntax
 from proflint.bugs import describe_bug
 from proflint.checks import check_timeline
 from proflint.finding import Finding, Location, once_per_site
-from proflint.flow.entries import Entry, FileAnalysis
-from proflint.flow.subjects import Plan
-from proflint.flow.timeline import Use, events_in
+from proflint.flow.entries.files import Entry, FileAnalysis
+from proflint.flow.timeline.events import Use, events_in
+from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import Schedule
 from proflint.model.signatures import Version
 from proflint.source.document import Document

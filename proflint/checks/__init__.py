@@ -17,9 +17,9 @@ from proflint.checks import (
 from proflint.checks.precedence import root_causes
 from proflint.checks.problem import Problem
 from proflint.finding import Finding
-from proflint.flow.replay import histories
-from proflint.flow.subjects import Profiler
-from proflint.flow.timeline import Dropped, Timeline, Use
+from proflint.flow.replay.histories import histories
+from proflint.flow.timeline.events import Dropped, Timeline, Use
+from proflint.flow.timeline.tracked import Profiler
 from proflint.model.signatures import Version
 from proflint.source.document import Document
 

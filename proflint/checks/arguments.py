@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterator
 from proflint.checks import repairs
 from proflint.checks.problem import Problem, Repair
 from proflint.checks.wording import listed
-from proflint.flow.site import Site
-from proflint.flow.subjects import LightningProfiler, PathObject, Plan, Profiler, Results
-from proflint.flow.timeline import Use
-from proflint.flow.values import (
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
     OTHER_KEYS,
     Arguments,
     Const,
@@ -21,6 +19,8 @@ from proflint.flow.values import (
     integer,
     text,
 )
+from proflint.flow.timeline.events import Use
+from proflint.flow.timeline.tracked import LightningProfiler, PathObject, Plan, Profiler, Results
 from proflint.model import signatures
 from proflint.model.signatures import Signature, Version
 from proflint.source.spelling import near_miss
@@ -43,7 +43,7 @@ _SCHEDULE_HELP = "pass `schedule=torch.profiler.schedule(wait=..., warmup=..., a
 def check(use: Use, version: Version | None) -> Problem | None:
     if use.is_hedged:
         return None
-    kind, _, name = use.api.partition(".")
+    kind, name = use.kind, use.name
     if kind in ("member", "module"):
         problems = _missing_member(use, name, version) if kind == "member" else _wrong_module(use, name)
     else:
@@ -56,13 +56,21 @@ def check(use: Use, version: Version | None) -> Problem | None:
 
 
 def _invalid(site: Site, message: str, error: str, help: str, repair: Repair | None = None) -> Problem:
-    return Problem("invalid-argument", "error", site, message, f"it raises {error}", help, repair=repair)
+    return Problem(
+        rule="invalid-argument",
+        severity="error",
+        site=site,
+        message=message,
+        effect=f"it raises {error}",
+        help=help,
+        repair=repair,
+    )
 
 
 def _call(use: Use, version: Version | None) -> Iterator[Problem]:
-    arguments, method = use.arguments, use.api.removeprefix("method.")
-    if use.api in _SIGNATURES:
-        yield from _signature(use, *_SIGNATURES[use.api], version)
+    arguments, method = use.arguments, use.name or use.kind
+    if use.kind in _SIGNATURES:
+        yield from _signature(use, *_SIGNATURES[use.kind], version)
     elif isinstance(use.subject, Profiler):
         methods = signatures.PROFILE_METHODS if use.subject.api == "profile" else signatures.AUTOGRAD_PROFILE_METHODS
         if method in methods:
@@ -141,24 +149,24 @@ def _unknown_keyword(
     """A keyword that proflint does not know may belong to a newer release, so this needs more than that."""
     arguments, repair = use.arguments, None
     near = near_miss(keyword, signature.parameters)
-    if use.api == "profile" and keyword in signatures.SCHEDULE.parameters:
+    if use.kind == "profile" and keyword in signatures.SCHEDULE.parameters:
         help = _SCHEDULE_HELP
-    elif use.api == "profile" and keyword in signatures.AUTOGRAD_PROFILE.parameters and keyword != "activity_filters":
+    elif use.kind == "profile" and keyword in signatures.AUTOGRAD_PROFILE.parameters and keyword != "activity_filters":
         instead = (
             "to switch it off, use `contextlib.nullcontext()` in its place"
             if keyword == "enabled"
             else "choose devices with `activities=`"
         )
         help = f"that belongs to `{_OLD_API}`; {instead}"
-    elif use.api == "autograd" and keyword in signatures.PROFILE.parameters:
+    elif use.kind == "autograd" and keyword in signatures.PROFILE.parameters:
         help = f"that belongs to `{_NEW_API}`; use that class"
-    elif use.api == "table" and keyword in signatures.PROFILE_METHODS["key_averages"].parameters:
+    elif use.kind == "table" and keyword in signatures.PROFILE_METHODS["key_averages"].parameters:
         help = "pass it to `key_averages()`"
-    elif use.api == "ProfileKwargs" and keyword == "schedule":
+    elif use.kind == "ProfileKwargs" and keyword == "schedule":
         help = 'pass `schedule_option={"wait": ..., "warmup": ..., "active": ...}`'
     elif near is not None:
         help, repair = f"did you mean `{near}`?", repairs.rename_keyword(arguments, keyword, near)
-    elif signatures.is_known_torch(version) and use.api != "ProfileKwargs":
+    elif signatures.is_known_torch(version) and use.kind != "ProfileKwargs":
         help = f"remove it; it takes {', '.join(signature.parameters) or 'no arguments'}"
     else:
         return

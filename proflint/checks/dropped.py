@@ -3,9 +3,9 @@
 from proflint.checks import repairs
 from proflint.checks.problem import Problem
 from proflint.checks.wording import listed
-from proflint.flow.subjects import Profiler, ProfileSettings, SpanLabel, TensorBoardHandler
-from proflint.flow.timeline import Dropped, Use
-from proflint.flow.values import Arguments
+from proflint.flow.domain.values import Arguments
+from proflint.flow.timeline.events import Dropped, Use
+from proflint.flow.timeline.tracked import Profiler, ProfileSettings, SpanLabel, TensorBoardHandler
 from proflint.model import signatures
 from proflint.source.spelling import near_miss
 
@@ -41,12 +41,12 @@ def unentered_context(dropped: Dropped) -> Problem:
         ),
     }[dropped.how]
     return Problem(
-        "unentered-context",
-        "error" if (is_profiler and not may_work) or dropped.how == "decorator" else "warning",
-        dropped.site,
-        message,
-        effect,
-        help,
+        rule="unentered-context",
+        severity="error" if (is_profiler and not may_work) or dropped.how == "decorator" else "warning",
+        site=dropped.site,
+        message=message,
+        effect=effect,
+        help=help,
         label="" if dropped.how == "start" else "never entered",
         repair=repairs.join_with_comma(dropped.operator, is_profiler) if dropped.operator else None,
         about=[dropped.subject] if isinstance(dropped.subject, Profiler) else [],
@@ -62,12 +62,12 @@ def handler_not_applied(use: Use) -> Problem | None:
         return None
     is_uncalled = profiler in use.arguments.positional
     return Problem(
-        "handler-not-applied",
-        "error",
-        use.arguments.site,
-        "`tensorboard_trace_handler` only builds a handler, which is never applied to the profiler",
-        "no trace is written, and nothing is raised",
-        'pass `on_trace_ready=tensorboard_trace_handler("folder")`'
+        rule="handler-not-applied",
+        severity="error",
+        site=use.arguments.site,
+        message="`tensorboard_trace_handler` only builds a handler, which is never applied to the profiler",
+        effect="no trace is written, and nothing is raised",
+        help='pass `on_trace_ready=tensorboard_trace_handler("folder")`'
         + ("" if is_uncalled or profiler is None else ', or apply it: `tensorboard_trace_handler("folder")(prof)`'),
         label="not called with a folder" if is_uncalled else "built and dropped",
         about=[profiler] if profiler else [],
@@ -75,16 +75,16 @@ def handler_not_applied(use: Use) -> Problem | None:
 
 
 def ignored_argument(use: Use) -> Problem | None:
-    if use.api == "PyTorchProfiler":
+    if use.kind == "PyTorchProfiler":
         return _dropped_by_lightning(use.arguments)
     if isinstance(use.subject, ProfileSettings) and not use.subject.is_used:
         return Problem(
-            "ignored-argument",
-            "warning",
-            use.arguments.site,
-            "this `ProfileKwargs` is passed nowhere",
-            "`accelerator.profile()` uses its defaults, and writes no trace",
-            "pass it to `accelerator.profile(...)`, or to `Accelerator(kwargs_handlers=[...])`",
+            rule="ignored-argument",
+            severity="warning",
+            site=use.arguments.site,
+            message="this `ProfileKwargs` is passed nowhere",
+            effect="`accelerator.profile()` uses its defaults, and writes no trace",
+            help="pass it to `accelerator.profile(...)`, or to `Accelerator(kwargs_handlers=[...])`",
         )
     return None
 
@@ -94,13 +94,14 @@ def _dropped_by_lightning(arguments: Arguments) -> Problem | None:
     if loose:
         written = {name: arguments.site_of(name).text.partition("=")[2] for name in loose if name in arguments.written}
         numbers = {"wait": "1", "warmup": "1", "active": "3"} | dict.fromkeys(loose, "...") | written
+        keywords = ", ".join(f"{name}={each}" for name, each in numbers.items())
         return Problem(
-            "ignored-argument",
-            "warning",
-            arguments.site_of(loose[0]),
-            f"`PyTorchProfiler` silently drops {listed(f'`{name}`' for name in loose)}",
-            "the batches that are recorded do not change: with Lightning's default schedule they are 2 to 4",
-            f"pass `schedule=torch.profiler.schedule({', '.join(f'{name}={each}' for name, each in numbers.items())})`",
+            rule="ignored-argument",
+            severity="warning",
+            site=arguments.site_of(loose[0]),
+            message=f"`PyTorchProfiler` silently drops {listed(f'`{name}`' for name in loose)}",
+            effect="the batches that are recorded do not change: with Lightning's default schedule they are 2 to 4",
+            help=f"pass `schedule=torch.profiler.schedule({keywords})`",
         )
     known = signatures.PYTORCH_PROFILER_KEYWORDS
     for keyword in [name for name in arguments.keywords if name not in known]:
@@ -109,22 +110,22 @@ def _dropped_by_lightning(arguments: Arguments) -> Problem | None:
             repair = repairs.rename_keyword(arguments, keyword, near)
             site = arguments.site_of(keyword)
             return Problem(
-                "ignored-argument",
-                "warning",
-                site,
-                message,
-                "it has no effect",
-                f"did you mean `{near}`?",
+                rule="ignored-argument",
+                severity="warning",
+                site=site,
+                message=message,
+                effect="it has no effect",
+                help=f"did you mean `{near}`?",
                 repair=repair,
             )
     plan = getattr(arguments.get("schedule"), "least", None)
     if plan is not None and plan.repeat > 1:
         return Problem(
-            "ignored-argument",
-            "warning",
-            arguments.site_of("schedule"),
-            f"`PyTorchProfiler` ignores `repeat={plan.repeat}`",
-            f"it records one cycle in each stage, not {plan.repeat}",
-            "use repeat=1 and a longer `active`, or drive `torch.profiler.profile` from a Callback",
+            rule="ignored-argument",
+            severity="warning",
+            site=arguments.site_of("schedule"),
+            message=f"`PyTorchProfiler` ignores `repeat={plan.repeat}`",
+            effect=f"it records one cycle in each stage, not {plan.repeat}",
+            help="use repeat=1 and a longer `active`, or drive `torch.profiler.profile` from a Callback",
         )
     return None

@@ -8,11 +8,11 @@ from proflint.checks.options import is_on
 from proflint.checks.problem import Problem
 from proflint.checks.wording import counted, schedule_note, shorter_schedule, with_defaults
 from proflint.finding import Severity
-from proflint.flow.conditions import Origin, depends_on, go_together, varies
-from proflint.flow.history import History
-from proflint.flow.subjects import LightningProfiler
-from proflint.flow.timeline import Event, EventKind, Stage, StrayHook, Timeline, events_in
-from proflint.flow.values import Const, Instance, Unknown
+from proflint.flow.domain.conditions import Origin, depends_on, go_together, varies
+from proflint.flow.domain.values import Const, Instance, Unknown
+from proflint.flow.replay.history import History
+from proflint.flow.timeline.events import Event, EventKind, Stage, StrayHook, Timeline, events_in
+from proflint.flow.timeline.tracked import LightningProfiler
 from proflint.model import hooks
 from proflint.model.count import Count
 
@@ -55,12 +55,12 @@ def _too_short(stage: Stage) -> Problem | None:
     is_lost = batches <= schedule.first_recorded
     missed = "starts recording" if is_lost else "fills its window"
     return Problem(
-        "schedule-exceeds-loop",
-        "error" if is_lost and not defaults else "warning",
-        stage.site,
-        f"`{stage.name}` ends before the profiler {missed}{with_defaults(defaults)}",
-        f"every stage starts the schedule over: {effect}",
-        f"run at least {_batches(schedule.steps_to_fill(1))} in this stage, or "
+        rule="schedule-exceeds-loop",
+        severity="error" if is_lost and not defaults else "warning",
+        site=stage.site,
+        message=f"`{stage.name}` ends before the profiler {missed}{with_defaults(defaults)}",
+        effect=f"every stage starts the schedule over: {effect}",
+        help=f"run at least {_batches(schedule.steps_to_fill(1))} in this stage, or "
         + (f"use {shorter}" if shorter else "run it with a Trainer that has no profiler"),
         label=_batches(stage.batches),
         steps=schedule.draw(batches) if plan.exact else "",
@@ -77,13 +77,14 @@ def _stage_reuse(stage: Stage, others: list[Stage]) -> Problem | None:
         return None
     crash = f"with fewer than {_batches(schedule.first_warmup)}, `{stage.name}` raises {_CRASH}; "
     return Problem(
-        "stage-reuse",
-        "warning",
-        stage.site,
-        f"`{stage.name}` starts the long schedule of `fit` {'too' if stage.name == 'lr_find' else 'over'}, "
+        rule="stage-reuse",
+        severity="warning",
+        site=stage.site,
+        message=f"`{stage.name}` starts the long schedule of `fit` {'too' if stage.name == 'lr_find' else 'over'}, "
         "and may be too short for it",
-        f"{crash if schedule.first_warmup else ''}with up to {_batches(schedule.first_recorded)} it records nothing",
-        "run this stage with a Trainer that has no profiler, or with a short schedule such as "
+        effect=f"{crash if schedule.first_warmup else ''}"
+        f"with up to {_batches(schedule.first_recorded)} it records nothing",
+        help="run this stage with a Trainer that has no profiler, or with a short schedule such as "
         "`schedule(wait=1, warmup=1, active=3)`; a new profiler with the same schedule fails in the same way",
         label=f"needs {_batches(schedule.steps_to_fill(1))}",
         related=[schedule_note(plan), (fit.site, "the same profiler serves this")],
@@ -100,13 +101,13 @@ def _model_swapped(stage: Stage, earlier: list[Stage]) -> Problem | None:
     if not is_swapped and not stage.model_is_new_each_time:
         return None
     return Problem(
-        "model-swapped",
-        "warning",
-        stage.site,
-        "the profiler has already served another model object",
-        "it hooks the earlier model: this stage's trace has no module labels or, if that model was freed, "
+        rule="model-swapped",
+        severity="warning",
+        site=stage.site,
+        message="the profiler has already served another model object",
+        effect="it hooks the earlier model: this stage's trace has no module labels or, if that model was freed, "
         "it raises ReferenceError",
-        'keep one model and pass `ckpt_path="best"`, build a new profiler for each model, '
+        help='keep one model and pass `ckpt_path="best"`, build a new profiler for each model, '
         "or pass `record_module_names=False`",
         label="a different model" if is_swapped else "a new model in each iteration",
         related=[
@@ -120,12 +121,12 @@ def _scripted_module(stage: Stage) -> Problem | None:
         return None
     built = stage.profiler.arguments
     return Problem(
-        "scripted-module",
-        "error",
-        built.site,
-        "Lightning's profiler hooks every submodule, and one of them is TorchScript",
-        f'`{stage.name}` raises RuntimeError: "register_forward_pre_hook is not supported on ScriptModules"',
-        "use `PyTorchProfiler(record_module_names=False)`",
+        rule="scripted-module",
+        severity="error",
+        site=built.site,
+        message="Lightning's profiler hooks every submodule, and one of them is TorchScript",
+        effect=f'`{stage.name}` raises RuntimeError: "register_forward_pre_hook is not supported on ScriptModules"',
+        help="use `PyTorchProfiler(record_module_names=False)`",
         related=[(stage.scripted, "the scripted submodule")],
         repair=repairs.set_keywords(built, {"record_module_names": "False"}) if built.callee else None,
     )
@@ -149,16 +150,16 @@ def per_action_profiler(history: History) -> Problem | None:
         return None
     event, schedule = unfiltered[0], history.profiler.exact_schedule
     return Problem(
-        "per-action-profiler",
+        rule="per-action-profiler",
         # Fragments still hold the work, and a long enough window holds a batch.
-        "error" if schedule and schedule.end and schedule.end <= hooks.ACTIONS_PER_BATCH else "warning",
-        event.site,
-        f"this runs for every Lightning action, about {hooks.ACTIONS_PER_BATCH} times a batch",
-        "the schedule counts actions, so its window closes before a whole batch has run"
+        severity="error" if schedule and schedule.end and schedule.end <= hooks.ACTIONS_PER_BATCH else "warning",
+        site=event.site,
+        message=f"this runs for every Lightning action, about {hooks.ACTIONS_PER_BATCH} times a batch",
+        effect="the schedule counts actions, so its window closes before a whole batch has run"
         if event.kind == "step"
         else "the actions nest, so the result is a heap of fragments, no trace at all, or a segmentation fault",
-        "use a Callback that starts the profiler in `on_train_start`, steps it in `on_train_batch_end` and stops it "
-        "in `on_train_end`, or test `action_name`",
+        help="use a Callback that starts the profiler in `on_train_start`, steps it in `on_train_batch_end` "
+        "and stops it in `on_train_end`, or test `action_name`",
         label="not filtered on `action_name`",
     )
 
@@ -177,7 +178,7 @@ def unknown_hooks(timeline: Timeline) -> Iterator[Problem]:
 
 
 def _unknown_hook(stray: StrayHook, event: Event, done: set[EventKind]) -> Problem:
-    framework = hooks.FRAMEWORKS[stray.framework]
+    framework = stray.framework
     was_called = stray.name in framework.removed_hooks
     verb, proper, loss = {
         "start": ("started", framework.start_hook, "the trace is missing"),
@@ -192,12 +193,12 @@ def _unknown_hook(stray: StrayHook, event: Event, done: set[EventKind]) -> Probl
     elif event.kind == "start" and "stop" in done and event.profiler.is_unscheduled:
         effect = "the profiler is never started, so nothing is recorded, and stop() raises an exception"
     return Problem(
-        "unknown-hook",
-        "warning" if was_called else severity,
-        stray.site,
-        f"{framework.name} {'no longer' if was_called else 'never'} calls `{stray.name}`",
-        effect,
-        f"use `{proper}`",
+        rule="unknown-hook",
+        severity="warning" if was_called else severity,
+        site=stray.site,
+        message=f"{framework.framework} {'no longer' if was_called else 'never'} calls `{stray.name}`",
+        effect=effect,
+        help=f"use `{proper}`",
         label="not a hook",
         related=[(event.site, f"only here is the profiler {verb}")],
         about=[event.profiler],

@@ -6,11 +6,12 @@ from proflint.checks import repairs
 from proflint.checks.problem import Problem
 from proflint.checks.wording import counted, schedule_note
 from proflint.finding import Severity
-from proflint.flow.history import History, Moment
-from proflint.flow.state import State, Status
-from proflint.flow.subjects import Plan
-from proflint.flow.timeline import Effort, Event, Timeline
-from proflint.flow.values import is_none
+from proflint.flow.domain.values import is_none
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.replay.history import History, Moment
+from proflint.flow.replay.state import State, Status
+from proflint.flow.timeline.events import Event, Timeline
+from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import COLLECTING, IDLE, Phase
 
 _REMEDY = "call start() before the work and stop() after it, or put the work in a `with` block"
@@ -68,12 +69,12 @@ def _never_started(history: History) -> Problem | None:
     else:
         help = f"call start() {_FIRST_HOOK}" if _is_in_hooks(history) else _REMEDY
     return Problem(
-        "never-started",
-        severity,
-        use.event.site,
-        "this profiler is used, but never started",
-        effect,
-        help,
+        rule="never-started",
+        severity=severity,
+        site=use.event.site,
+        message="this profiler is used, but never started",
+        effect=effect,
+        help=help,
         label="not running",
         related=[(each, "this is not a call") for each in mentions]
         or [(history.profiler.site, "building a profiler does not start it")],
@@ -98,19 +99,19 @@ def _started_out_of_turn(history: History) -> Problem | None:
         is_wanted = history.events("read", "export") or not is_none(history.profiler.handler)
         if not history.profiler.is_unscheduled or history.works_while(Status.RUNNING) or not is_wanted or not stops:
             return None
-        is_late = bool(history.work_by_status.get(Status.NEW, Effort.NONE) & Effort.CALL)
+        is_late = bool(history.work_by_status.get(Status.NEW, WorkKind.NONE) & WorkKind.CALL)
         if not is_late and not history.loops_while(Status.STOPPED) and not _works_before_reading(history):
             return None
         effect = "nothing runs between its start and its stop, so the profile is empty"
     if not is_late and not stops:
         return None
     return Problem(
-        "never-started",
-        severity,
-        (starts if is_late else stops)[0].event.site,
-        "the profiler is started after the work" if is_late else "the profiler is stopped before the work",
-        effect,
-        "do the work inside this `with` block: leaving it, also by a `return`, stops the profiler"
+        rule="never-started",
+        severity=severity,
+        site=(starts if is_late else stops)[0].event.site,
+        message="the profiler is started after the work" if is_late else "the profiler is stopped before the work",
+        effect=effect,
+        help="do the work inside this `with` block: leaving it, also by a `return`, stops the profiler"
         if stops and stops[0].event.method == "__exit__"
         else _REMEDY,
         label="too late" if is_late else "too early",
@@ -122,7 +123,7 @@ def _started_out_of_turn(history: History) -> Problem | None:
 
 
 def _works_before_reading(history: History) -> bool:
-    return bool(history.work_by_status.get(Status.STOPPED, Effort.NONE) & Effort.BACKWARD)
+    return bool(history.work_by_status.get(Status.STOPPED, WorkKind.NONE) & WorkKind.BACKWARD)
 
 
 def _never_stopped(history: History) -> Problem | None:
@@ -138,34 +139,35 @@ def _never_stopped(history: History) -> Problem | None:
     if not stops or (history.at("stop") and all(moment.is_recovery for moment in history.at("stop"))):
         is_sure = not stops and history.phases(ending) == {Phase.RECORD}
         return Problem(
-            "never-stopped",
-            "error" if is_sure else "warning",
-            ending.started_by.site,
-            f"this profiler is started, but {'stopped only if there is an exception' if stops else 'never stopped'}",
-            effect,
-            f"call stop() {'in a `finally`' if stops else 'after the work'}, or put the work in a `with` block",
+            rule="never-stopped",
+            severity="error" if is_sure else "warning",
+            site=ending.started_by.site,
+            message="this profiler is started, but "
+            + ("stopped only if there is an exception" if stops else "never stopped"),
+            effect=effect,
+            help=f"call stop() {'in a `finally`' if stops else 'after the work'}, or put the work in a `with` block",
             label="never stopped",
             related=[(each.event.site, "only after an exception") for each in stops[:1]],
         )
     if not history.at("stop") and ending.status == Status.RUNNING:
         return Problem(
-            "never-stopped",
-            "warning",
-            stops[0].event.site,
-            "the loop ends before the iteration that stops the profiler",
-            effect,
-            "stop it at an earlier iteration, or after the loop",
+            rule="never-stopped",
+            severity="warning",
+            site=stops[0].event.site,
+            message="the loop ends before the iteration that stops the profiler",
+            effect=effect,
+            help="stop it at an earlier iteration, or after the loop",
             label="never reached",
             related=[started],
         )
     if (jump := ending.stop_skipped_by) is not None:
         return Problem(
-            "never-stopped",
-            "warning",
-            jump.site,
-            f"this `{jump.kind}` skips stopping the profiler",
-            f"when it is taken, {effect}",
-            "put the work in a `with` block, or stop() in a `finally`",
+            rule="never-stopped",
+            severity="warning",
+            site=jump.site,
+            message=f"this `{jump.kind}` skips stopping the profiler",
+            effect=f"when it is taken, {effect}",
+            help="put the work in a `with` block, or stop() in a `finally`",
             label="leaves it running",
             related=[started, (stops[-1].event.site, "this stop is skipped")],
         )
@@ -208,14 +210,14 @@ def _started_twice(history: History) -> Problem | None:
         kept = "the last iteration" if is_in_loop else "the work after it"
         effect = f"each start discards what was recorded so far, so only {kept} is kept"
     return Problem(
-        "started-twice",
-        severity,
-        first.site if is_in_loop else moment.event.site,
-        "the profiler is started in every iteration, while it is still recording"
+        rule="started-twice",
+        severity=severity,
+        site=first.site if is_in_loop else moment.event.site,
+        message="the profiler is started in every iteration, while it is still recording"
         if is_in_loop
         else "the profiler is started while it is already recording",
-        effect,
-        f"start it once, {_FIRST_HOOK if _is_in_hooks(history) else 'before the loop'}"
+        effect=effect,
+        help=f"start it once, {_FIRST_HOOK if _is_in_hooks(history) else 'before the loop'}"
         if is_in_loop
         else f"remove the {'earlier' if moment.event.method == '__enter__' else 'second'} call of start()",
         label="started again",
@@ -246,13 +248,13 @@ def _stopped_twice(history: History) -> Problem | None:
     else:
         message, help = "the profiler is stopped a second time", "remove this second stop"
     return Problem(
-        "stopped-twice",
-        "warning" if is_delivered else "error",
-        first.site if in_block else moment.event.site,
-        message,
-        "the second stop wipes the results, and an export after it is a segmentation fault "
+        rule="stopped-twice",
+        severity="warning" if is_delivered else "error",
+        site=first.site if in_block else moment.event.site,
+        message=message,
+        effect="the second stop wipes the results, and an export after it is a segmentation fault "
         "(older torch raises RuntimeError)",
-        help,
+        help=help,
         label="first stop" if in_block else "already stopped",
         related=[(moment.event.site, "stops it again") if in_block else (first.site, "first stopped here")],
     )
@@ -267,12 +269,13 @@ def _reentered(history: History) -> Problem | None:
         return None
     used_up = f"after {counted(plan.exact.steps_needed, 'step')} in all" if plan.exact else "once the schedule is over"
     return Problem(
-        "profiler-reentered",
-        "warning",
-        moment.event.site,
-        "this profiler is entered again, but its schedule does not start over",
-        f"its step counter runs on: {used_up} it records nothing more, and a window that spans two entries is split",
-        "build a new profiler each time, or enter this one once, around the whole run",
+        rule="profiler-reentered",
+        severity="warning",
+        site=moment.event.site,
+        message="this profiler is entered again, but its schedule does not start over",
+        effect=f"its step counter runs on: {used_up} it records nothing more, "
+        "and a window that spans two entries is split",
+        help="build a new profiler each time, or enter this one once, around the whole run",
         label="entered again",
         related=[schedule_note(plan), (history.profiler.site, "built only once")],
     )

@@ -5,11 +5,11 @@ from functools import partial
 
 from proflint.checks.lifecycle import is_collecting
 from proflint.checks.problem import Problem, beside
-from proflint.flow.conditions import Origin, depends_on, go_together
-from proflint.flow.history import History, Moment, first_sure
-from proflint.flow.state import Status
-from proflint.flow.subjects import Profiler
-from proflint.flow.timeline import Event
+from proflint.flow.domain.conditions import Origin, depends_on, go_together
+from proflint.flow.replay.history import History, Moment, first_sure
+from proflint.flow.replay.state import Status
+from proflint.flow.timeline.events import Event
+from proflint.flow.timeline.tracked import Profiler
 from proflint.model.schedule import COLLECTING, Phase
 
 _LONGEST_LOCKSTEP = 10_000
@@ -99,12 +99,12 @@ def _problem(outer: Profiler, opened_by: Event, opening: Event) -> Problem:
         related.append((route, "and this leads to the inner one"))
     subject = "Lightning's profiler" if inner.api == "lightning" else "this profiler"
     return Problem(
-        "nested-profiler",
-        "error",
-        opening.site,
-        f"{subject} opens while another one is recording",
-        effect,
-        help,
+        rule="nested-profiler",
+        severity="error",
+        site=opening.site,
+        message=f"{subject} opens while another one is recording",
+        effect=effect,
+        help=help,
         label="the inner profiler",
         related=related,
         about=[outer, inner],

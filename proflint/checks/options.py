@@ -4,10 +4,10 @@ from proflint.checks import repairs
 from proflint.checks.problem import Problem
 from proflint.checks.wording import listed
 from proflint.finding import Severity
-from proflint.flow.site import Site
-from proflint.flow.subjects import Profiler, Results
-from proflint.flow.timeline import Use
-from proflint.flow.values import NONE, Arguments, Const, External, Items, Value, alternatives, text
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import NONE, Arguments, Const, External, Items, Value, alternatives, text
+from proflint.flow.timeline.events import Use
+from proflint.flow.timeline.tracked import Profiler, Results
 from proflint.model import signatures
 
 _VERBOSE = "torch._C._profiler._ExperimentalConfig(verbose=True)"
@@ -24,12 +24,12 @@ def is_on(value: Value | None) -> bool:
 def check(use: Use) -> Problem | None:
     profiler = use.subject.profiler if isinstance(use.subject, Results) else use.subject
     arguments = use.arguments
-    if use.api == "PyTorchProfiler" and is_on(arguments.get("group_by_input_shapes", 2)):
+    if use.kind == "PyTorchProfiler" and is_on(arguments.get("group_by_input_shapes", 2)):
         return _shapes(arguments, arguments.site_of("group_by_input_shapes", 2))
     if not isinstance(profiler, Profiler) or profiler.added_attributes:
         return None
     built = profiler.arguments
-    if use.api == "method.export_stacks":
+    if use.kind == "method" and use.name == "export_stacks":
         effect = (
             "it raises AssertionError"
             if is_off(profiler.option("with_stack"))
@@ -38,10 +38,10 @@ def check(use: Use) -> Problem | None:
         return _stacks(built, arguments.site, "error", effect) or _device(
             profiler, arguments, "metric", 1, "the file is empty"
         )
-    if use.api == "method.export_memory_timeline":
+    if use.kind == "method" and use.name == "export_memory_timeline":
         missing = _missing(built, dict.fromkeys(signatures.MEMORY_TIMELINE_OPTIONS, "True"))
         return _problem(built, missing, arguments.site, "error", "a memory timeline", "it raises ValueError")
-    if use.api == "method.key_averages":
+    if use.kind == "method" and use.name == "key_averages":
         by_shape = is_on(arguments.get("group_by_input_shape", 0)) and _shapes(
             built, arguments.site_of("group_by_input_shape", 0)
         )
@@ -53,7 +53,7 @@ def check(use: Use) -> Problem | None:
             "warning",
             "the table has no source locations, and is not grouped",
         )
-    key = signatures.SORT_KEYS.get(text(arguments.get("sort_by", 0)) or "") if use.api == "table" else None
+    key = signatures.SORT_KEYS.get(text(arguments.get("sort_by", 0)) or "") if use.kind == "table" else None
     if key is None:
         return None
     effect = "the table is not sorted, and has no such column"
@@ -91,12 +91,12 @@ def _problem(
     if not missing:
         return None
     return Problem(
-        "missing-option",
-        severity,
-        site,
-        f"{what} needs {listed(f'`{name}`' for name in missing)}, which the profiler was built without",
-        effect,
-        f"build the profiler with `{', '.join(f'{name}={value}' for name, value in missing.items())}`",
+        rule="missing-option",
+        severity=severity,
+        site=site,
+        message=f"{what} needs {listed(f'`{name}`' for name in missing)}, which the profiler was built without",
+        effect=effect,
+        help=f"build the profiler with `{', '.join(f'{name}={value}' for name, value in missing.items())}`",
         label="not recorded",
         related=[(built.site, "built here")] if not built.site.start <= site.start < built.site.end else [],
         repair=repairs.set_keywords(built, missing),
@@ -118,12 +118,12 @@ def _device(profiler: Profiler, arguments: Arguments, keyword: str, position: in
     ):
         return None
     return Problem(
-        "missing-option",
-        "warning",
-        arguments.site_of(keyword, position),
-        f"`{name}` needs device activity, but the profiler records only the CPU",
-        effect,
-        f"add `ProfilerActivity.CUDA` to `activities`, or use `{name.replace(key.device, 'cpu')}`",
+        rule="missing-option",
+        severity="warning",
+        site=arguments.site_of(keyword, position),
+        message=f"`{name}` needs device activity, but the profiler records only the CPU",
+        effect=effect,
+        help=f"add `ProfilerActivity.CUDA` to `activities`, or use `{name.replace(key.device, 'cpu')}`",
         label="not recorded",
         related=[(profiler.arguments.site_of("activities"), "CPU only")],
     )

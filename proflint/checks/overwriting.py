@@ -6,12 +6,11 @@ from collections.abc import Hashable, Iterator
 from proflint.checks.problem import Problem, beside
 from proflint.checks.results import may_run_several_cycles
 from proflint.checks.wording import counted
-from proflint.flow.conditions import Facts, Origin, depends_on, go_together, varies
-from proflint.flow.history import History, Moment
-from proflint.flow.site import Site
-from proflint.flow.subjects import PathObject
-from proflint.flow.timeline import Event, Timeline
-from proflint.flow.values import Const, Unknown, Value, identity, taint, text
+from proflint.flow.domain.conditions import Facts, Origin, depends_on, go_together, varies
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Const, Unknown, Value, identity, taint, text
+from proflint.flow.replay.history import History, Moment
+from proflint.flow.timeline.events import Event, Timeline
 
 
 def check(histories: list[History], timeline: Timeline) -> Iterator[Problem]:
@@ -39,7 +38,7 @@ def _both_happen(first: Event, second: Event) -> bool:
 
 
 def _path(event: Event, timeline: Timeline) -> Value | None:
-    path = event.path.text if isinstance(event.path, PathObject) else event.path
+    path = event.path and event.path.as_text()
     if event.kind != "export" or not isinstance(path, Const | Unknown) or (text(path) or "").startswith("/dev/"):
         return None
     return None if identity(path) in timeline.paths_used_elsewhere else path
@@ -62,12 +61,12 @@ def _problem(event: Event, subject: str, effect: str, help: str, related: tuple[
     if name and re.search(r"\{[\w.]+\}", name):
         help = "the braces in the name are plain text: put an `f` before the string"
     return Problem(
-        "trace-overwritten",
-        "warning",
-        event.site,
-        f"{subject} written to {f'the same file, {name!r}' if name else 'the same file'}",
-        effect,
-        help,
+        rule="trace-overwritten",
+        severity="warning",
+        site=event.site,
+        message=f"{subject} written to {f'the same file, {name!r}' if name else 'the same file'}",
+        effect=effect,
+        help=help,
         label="one fixed path",
         related=list(related),
         about=[event.profiler],

@@ -1,7 +1,7 @@
 """One cause gives one finding: where a profiler has several problems, the root cause hides its consequences."""
 
 from proflint.checks.problem import Problem
-from proflint.flow.subjects import Profiler
+from proflint.flow.timeline.tracked import Profiler
 
 # Likeliest root cause first. Of these, only the first that a profiler has is reported.
 _CAUSES = (

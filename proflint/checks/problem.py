@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from proflint.finding import Edit, Finding, Fix, Related, Severity
-from proflint.flow.site import Site
-from proflint.flow.subjects import Profiler
+from proflint.flow.domain.site import Site
+from proflint.flow.timeline.tracked import Profiler
 from proflint.source.document import Document
 
 
@@ -17,7 +17,7 @@ class Repair:
     safe: bool = True
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Problem:
     rule: str
     severity: Severity

@@ -3,10 +3,10 @@
 import re
 
 from proflint.checks.problem import Repair
-from proflint.flow.history import History, is_batch_loop, outermost_loops
-from proflint.flow.site import Site
-from proflint.flow.timeline import Event, Loop
-from proflint.flow.values import Arguments
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Arguments
+from proflint.flow.replay.history import History, is_batch_loop, outermost_loops
+from proflint.flow.timeline.events import Event, Loop
 from proflint.syntax import ir
 
 _LINE_END = re.compile(r"\r\n|[\r\n]|\Z")

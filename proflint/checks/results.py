@@ -6,11 +6,12 @@ from proflint.checks import repairs
 from proflint.checks.options import is_off
 from proflint.checks.problem import Problem, beside
 from proflint.checks.wording import counted, with_defaults
-from proflint.flow.conditions import Facts, Origin, depends_on
-from proflint.flow.history import History, Moment, outermost_loops
-from proflint.flow.state import Status
-from proflint.flow.timeline import Effort, Event, Loop, Timeline
-from proflint.flow.values import NONE, is_none
+from proflint.flow.domain.conditions import Facts, Origin, depends_on
+from proflint.flow.domain.values import NONE, is_none
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.replay.history import History, Moment, outermost_loops
+from proflint.flow.replay.state import Status
+from proflint.flow.timeline.events import Event, Loop, Timeline
 from proflint.model.schedule import COLLECTING, Phase
 
 _MANY_ITERATIONS = 1000
@@ -58,12 +59,12 @@ def _read_too_early(history: History) -> Problem | None:
     related = [(event.site, "the results are used here")]
     related += [(started_by.site, "results exist only once this has ended")] if started_by else []
     return Problem(
-        "read-too-early",
-        "error",
-        site,
-        f"the results are {'exported' if event.kind == 'export' else 'read'} {message}",
-        effect,
-        help if history.profiler.is_unscheduled else f"{help}, or into an `on_trace_ready` handler",
+        rule="read-too-early",
+        severity="error",
+        site=site,
+        message=f"the results are {'exported' if event.kind == 'export' else 'read'} {message}",
+        effect=effect,
+        help=help if history.profiler.is_unscheduled else f"{help}, or into an `on_trace_ready` handler",
         label="too early",
         related=related,
         repair=repairs.move_after_block(event, started_by) if started_by and in_block else None,
@@ -105,12 +106,12 @@ def _exported_twice(history: History) -> Problem | None:
         first.method
     )
     return Problem(
-        "exported-twice",
-        "error",
-        second.site,
-        f"this trace has already been saved{f' by {culprit}' if culprit else ''}",
-        _SAVED,
-        "save it once, and copy the file if you need two; the TensorBoard handler's file is a Chrome trace too"
+        rule="exported-twice",
+        severity="error",
+        site=second.site,
+        message=f"this trace has already been saved{f' by {culprit}' if culprit else ''}",
+        effect=_SAVED,
+        help="save it once, and copy the file if you need two; the TensorBoard handler's file is a Chrome trace too"
         if "tensorboard_trace_handler" in (first.method, second.method)
         else "save it once, and copy the file if you need two",
         label="second export",
@@ -160,12 +161,13 @@ def _last_cycle_only(history: History) -> Problem | None:
         )
     is_export = moment.event.kind == "export"
     return Problem(
-        "last-cycle-only",
-        "warning",
-        moment.event.site,
-        f"only the schedule's last cycle is {'exported' if is_export else 'read'}{with_defaults(plan.defaults)}",
-        effect,
-        "use repeat=1, or replace this export with an `on_trace_ready` handler that saves each cycle"
+        rule="last-cycle-only",
+        severity="warning",
+        site=moment.event.site,
+        message=f"only the schedule's last cycle is {'exported' if is_export else 'read'}"
+        + with_defaults(plan.defaults),
+        effect=effect,
+        help="use repeat=1, or replace this export with an `on_trace_ready` handler that saves each cycle"
         if is_export
         else "use repeat=1, or pass acc_events=True to add the cycles up",
         label="last cycle only",
@@ -194,18 +196,18 @@ def _results_unused(history: History) -> Problem | None:
         return None  # An empty block is a known way to warm the profiler up.
     save = "pass `on_trace_ready=tensorboard_trace_handler(folder)`, or " if profiler.api == "profile" else ""
     return Problem(
-        "results-unused",
-        "warning",
-        starts[0].event.site,
-        "this profile is recorded, but never read or saved",
-        "the code runs slower, and no table or trace comes of it",
-        f"{save}call `key_averages().table()` or `export_chrome_trace(path)` once it has stopped",
+        rule="results-unused",
+        severity="warning",
+        site=starts[0].event.site,
+        message="this profile is recorded, but never read or saved",
+        effect="the code runs slower, and no table or trace comes of it",
+        help=f"{save}call `key_averages().table()` or `export_chrome_trace(path)` once it has stopped",
         label="results are dropped",
     )
 
 
 def _training_iterations(loop: Loop) -> int:
-    if not loop.effort & Effort.BACKWARD or not loop.sure_count:
+    if not loop.work & WorkKind.BACKWARD or not loop.sure_count:
         return 0
     return loop.sure_count * max(1, sum(map(_training_iterations, outermost_loops(loop.body, every_time=True))))
 
@@ -221,12 +223,12 @@ def _unbounded_capture(history: History) -> Problem | None:
         return None
     remedy = "pass `schedule=schedule(wait=1, warmup=1, active=3, repeat=1)` and call step() in each iteration"
     return Problem(
-        "unbounded-capture",
-        "warning",
-        starts[0].event.site,
-        f"all {iterations:,} training iterations are recorded{with_defaults(loop.defaults)}",
-        "every event stays in memory until the end, and the trace may be too large to save or open",
-        remedy if profiler.api == "profile" else f"use torch.profiler.profile, {remedy}",
+        rule="unbounded-capture",
+        severity="warning",
+        site=starts[0].event.site,
+        message=f"all {iterations:,} training iterations are recorded{with_defaults(loop.defaults)}",
+        effect="every event stays in memory until the end, and the trace may be too large to save or open",
+        help=remedy if profiler.api == "profile" else f"use torch.profiler.profile, {remedy}",
         label="no schedule",
         related=[(loop.site, counted(iterations, "iteration"))],
     )

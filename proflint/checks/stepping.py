@@ -7,11 +7,12 @@ from proflint.checks import repairs
 from proflint.checks.problem import Problem, beside
 from proflint.checks.wording import counted, schedule_note, shorter_schedule, times, with_defaults
 from proflint.finding import Severity
-from proflint.flow.history import History, effort_outside_loops, is_batch_loop, outermost_loops
-from proflint.flow.state import Status
-from proflint.flow.subjects import Plan
-from proflint.flow.timeline import Effort, Loop, Timeline
-from proflint.flow.values import is_none
+from proflint.flow.domain.values import is_none
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.replay.history import History, is_batch_loop, outermost_loops, work_outside_loops
+from proflint.flow.replay.state import Status
+from proflint.flow.timeline.events import Loop, Timeline
+from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import Schedule
 
 _LIVE = Status.NEW | Status.RUNNING
@@ -89,17 +90,20 @@ def _profiler_in_loop(history: History, plan: Plan) -> Problem | None:
     rebuilt = history.surely(("create",), lambda moment: moment.repeats is not None and not moment.is_guarded)
     loop, inner = creation.loops[-1], _working_loops(history)
     is_the_batch_loop = not any(map(is_batch_loop, inner)) and (loop.role in ("loader", "batch") or not inner)
-    is_one_step = bool(steps) or is_batch_loop(loop) or bool(loop.effort & Effort.BACKWARD)
+    is_one_step = bool(steps) or is_batch_loop(loop) or bool(loop.work & WorkKind.BACKWARD)
     if rebuilt is None or not is_the_batch_loop or not is_one_step or not history.steps.is_below(2):
         return None
     in_hook = loop.role not in ("plain", "loader")
     return Problem(
-        "profiler-in-loop",
-        _severity(history, plan),
-        beside(creation.event.site, loop.site) if not in_hook else creation.event.site,
-        f"each {'batch' if in_hook else 'iteration'} builds a new profiler, so its schedule starts over every time",
-        f"each one sees {counted(history.steps, 'step')}: {_outcome(history, plan)}{with_defaults(plan.defaults)}",
-        "build and start one profiler when training starts, step it after each batch, and stop it when training ends"
+        rule="profiler-in-loop",
+        severity=_severity(history, plan),
+        site=beside(creation.event.site, loop.site) if not in_hook else creation.event.site,
+        message=f"each {'batch' if in_hook else 'iteration'} builds a new profiler, "
+        "so its schedule starts over every time",
+        effect=f"each one sees {counted(history.steps, 'step')}: {_outcome(history, plan)}"
+        + with_defaults(plan.defaults),
+        help="build and start one profiler when training starts, step it after each batch, "
+        "and stop it when training ends"
         if in_hook
         else "build and start the profiler once, before the loop, and call step() at the end of each iteration",
         label="built again and again",
@@ -134,12 +138,12 @@ def _missing_step(history: History, plan: Plan) -> Problem | None:
         else _outcome(history, plan)
     )
     return Problem(
-        "missing-step",
-        "error" if schedule.first_recorded > 0 else "warning",
-        beside(start.site, own_loop.site) if own_loop else start.site,
-        "this profiler has a schedule, but step() is never called",
-        effect,
-        help,
+        rule="missing-step",
+        severity="error" if schedule.first_recorded > 0 else "warning",
+        site=beside(start.site, own_loop.site) if own_loop else start.site,
+        message="this profiler has a schedule, but step() is never called",
+        effect=effect,
+        help=help,
         label="never stepped",
         related=related,
         repair=repair,
@@ -158,12 +162,12 @@ def _step_outside_loop(history: History, plan: Plan) -> Problem | None:
     step, loop = steps[0].event, loops[0]
     in_hook = loop.role not in ("plain", "loader")
     return Problem(
-        "step-outside-loop",
-        "error" if _records_nothing(history, plan) else "warning",
-        step.site,
-        "step() is outside the loop that does the work",
-        f"the profiler is stepped {times(history.steps)} in all: {_outcome(history, plan)}",
-        "call step() from the hook that ends each batch"
+        rule="step-outside-loop",
+        severity="error" if _records_nothing(history, plan) else "warning",
+        site=step.site,
+        message="step() is outside the loop that does the work",
+        effect=f"the profiler is stepped {times(history.steps)} in all: {_outcome(history, plan)}",
+        help="call step() from the hook that ends each batch"
         if in_hook
         else "move step() into the loop, as its last statement"
         if loop.site.text.startswith(("for", "while", "async"))
@@ -177,12 +181,12 @@ def _step_outside_loop(history: History, plan: Plan) -> Problem | None:
 
 def _batch_loops_within(loop: Loop) -> list[Loop]:
     """The batch loops that make up one iteration of `loop`, unless `loop` is the batch loop itself."""
-    if loop.role in ("loader", "batch", "action") or effort_outside_loops(loop.body) & Effort.BACKWARD:
+    if loop.role in ("loader", "batch", "action") or work_outside_loops(loop.body) & WorkKind.BACKWARD:
         return []
     found = []
     for inner in outermost_loops(loop.body, every_time=True):
         # Batches that only add up gradients for one update are parts of one step.
-        accumulates = inner.effort & Effort.BACKWARD and not inner.effort & Effort.OPTIMIZER
+        accumulates = inner.work & WorkKind.BACKWARD and not inner.work & WorkKind.OPTIMIZER
         if not accumulates:
             found += [inner] if is_batch_loop(inner) else _batch_loops_within(inner)
     return found
@@ -210,12 +214,12 @@ def _step_in_outer_loop(history: History, plan: Plan) -> Problem | None:
         effect = "the schedule counts epochs, so a trace comes late or never, and holds whole epochs"
     remedy = "call step() from the hook that ends each batch" if in_hook else "move step() into the batch loop"
     return Problem(
-        "step-in-outer-loop",
-        _severity(history, plan),
-        step.site,
-        "step() runs once an epoch, not once a batch",
-        effect,
-        f"{remedy}; to record whole epochs on purpose, add `# proflint: ignore[step-in-outer-loop]`",
+        rule="step-in-outer-loop",
+        severity=_severity(history, plan),
+        site=step.site,
+        message="step() runs once an epoch, not once a batch",
+        effect=effect,
+        help=f"{remedy}; to record whole epochs on purpose, add `# proflint: ignore[step-in-outer-loop]`",
         label="once an epoch",
         related=[schedule_note(plan), *([] if in_hook else [(inner[0].site, "the batches run here")])],
         repair=repairs.move_step(step, inner, safe=False) if len(steps) == 1 else None,
@@ -262,12 +266,12 @@ def _schedule_exceeds_loop(history: History, plan: Plan) -> Problem | None:
         message = f"step() is called {times(steps)}, which is too few for the schedule"
         help = f"call step() after each iteration, at least {needed}, or remove the schedule"
     return Problem(
-        "schedule-exceeds-loop",
-        _severity(history, plan),
-        loop.site if loop else step.event.site,
-        message + with_defaults(history.defaults | plan.defaults),
-        effect,
-        help,
+        rule="schedule-exceeds-loop",
+        severity=_severity(history, plan),
+        site=loop.site if loop else step.event.site,
+        message=message + with_defaults(history.defaults | plan.defaults),
+        effect=effect,
+        help=help,
         label=counted(steps, "step"),
         steps=_drawing(history, plan),
         related=[schedule_note(plan)],

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import fields, replace
 
-from proflint.flow.conditions import Defaults
-from proflint.flow.site import Site
-from proflint.flow.subjects import Plan
+from proflint.flow.domain.conditions import Defaults
+from proflint.flow.domain.site import Site
+from proflint.flow.timeline.tracked import Plan
 from proflint.model.count import Count
 from proflint.model.schedule import Schedule
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -168,7 +169,7 @@ class Evaluate(Stmt):
 class Assign(Stmt):
     targets: list[Expr]
     value: Expr | None
-    annotated: bool = False
+    annotation: Expr | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -319,8 +320,37 @@ class Code:
         return [self, *(code for child in self.children for code in child.walk())]
 
 
-def last_name(expr: Expr) -> str:
+def last_name(expr: Part) -> str:
     """`c` for `a.b.c` and for `c`, and the empty string for anything else."""
     if isinstance(expr, Attribute):
         return expr.name
+    return expr.id if isinstance(expr, Name) else ""
+
+
+Part = Expr | Stmt | Argument | Clause | WithItem
+
+
+def parts_of(node: Part) -> Iterator[Part]:
+    """The nodes directly below one. A definition's body is not among them."""
+    pending = [getattr(node, name) for name in node.__match_args__]
+    while pending:
+        each = pending.pop()
+        if isinstance(each, list | tuple):
+            pending += each
+        elif isinstance(each, Part):
+            yield each
+
+
+def within(*nodes: Part) -> Iterator[Part]:
+    """These nodes and all below them."""
+    pending = list(nodes)
+    while pending:
+        yield (node := pending.pop())
+        pending += parts_of(node)
+
+
+def dotted(expr: Part) -> str:
+    """`a.b.c`, or the empty string for anything but a chain of names."""
+    if isinstance(expr, Attribute):
+        return (owner := dotted(expr.owner)) and f"{owner}.{expr.name}"
     return expr.id if isinstance(expr, Name) else ""

@@ -60,8 +60,8 @@ class _StatementLowerer(PatternLowerer):
 
     def _AnnAssign(self, node: cst.AnnAssign) -> ir.Stmt:
         start, target = self._bracketed_target(node.target)
-        self.expression(node.annotation.annotation)
-        return ir.Assign([target], self.optional(node.value), annotated=True, start=start)
+        annotation = self.expression(node.annotation.annotation)
+        return ir.Assign([target], self.optional(node.value), annotation, start=start)
 
     def _AugAssign(self, node: cst.AugAssign) -> ir.Stmt:
         start, target = self._bracketed_target(node.target)

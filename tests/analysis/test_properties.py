@@ -11,7 +11,7 @@ import pytest
 
 from proflint import lint_source
 from proflint.analysis import analyse
-from proflint.flow.hot_code import HotCode
+from proflint.flow.entries.hot_code import HotCode
 from proflint.source.document import SourceError, read_document
 from proflint.source.project import Project
 from proflint.source.screen import admitted

@@ -9,6 +9,8 @@ import pytest
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
+from proflint.flow.library.frameworks.lightning import HOOKS as LIGHTNING
+from proflint.flow.library.frameworks.transformers import HOOKS as TRANSFORMERS
 from proflint.model import hooks
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -93,21 +95,21 @@ def run_stage(pl, stage, model, **options):
 
 
 def test_lightning_hook_names(pl):
-    framework = hooks.FRAMEWORKS["lightning"]
+    framework = LIGHTNING
     real = on_methods(pl.Callback, pl.LightningModule)
-    assert {name for name in framework.hooks if name.startswith("on_")} == real
+    assert {name for name in framework.names if name.startswith("on_")} == real
     owners = (pl.LightningModule, pl.profilers.Profiler)
-    assert all(any(hasattr(owner, name) for owner in owners) for name in framework.hooks - real)
+    assert all(any(hasattr(owner, name) for owner in owners) for name in framework.names - real)
     assert not framework.removed_hooks & real
     assert {framework.start_hook, framework.step_hook, framework.stop_hook} <= on_methods(pl.Callback)
 
 
-@pytest.mark.parametrize("stage", hooks.LIGHTNING)
+@pytest.mark.parametrize("stage", LIGHTNING.stages)
 @pytest.mark.parametrize("owner", ["callback", "module"])
 def test_lightning_order_and_frequency(pl, stage, owner):
-    script, net, calls = hooks.LIGHTNING[stage], lightning_module(pl), []
+    script, net, calls = LIGHTNING.stages[stage], lightning_module(pl), []
     base = pl.Callback if owner == "callback" else net
-    every_hook = {name for each in hooks.LIGHTNING.values() for name in hooks.hooks_in(each)}
+    every_hook = {name for each in LIGHTNING.stages.values() for name in hooks.hooks_in(each)}
     known = {name for name in every_hook - PROFILER_METHODS if hasattr(base, name)}
     logged = with_logged_hooks(base, known, calls)()
     if owner == "callback":
@@ -119,11 +121,11 @@ def test_lightning_order_and_frequency(pl, stage, owner):
     assert set(calls) == known & set(hooks.hooks_in(script)) - {"on_save_checkpoint"}
 
 
-@pytest.mark.parametrize("stage", hooks.LIGHTNING)
+@pytest.mark.parametrize("stage", LIGHTNING.stages)
 def test_where_lightning_steps_its_own_profiler(pl, stage, tmp_path, monkeypatch):
     calls = []
     monkeypatch.setattr(torch.profiler.profile, "step", lambda self: calls.append(hooks.STEP))
-    known = {name for name in hooks.hooks_in(hooks.LIGHTNING[stage]) if re.fullmatch(r"on_\w+_batch_\w+", name)}
+    known = {name for name in hooks.hooks_in(LIGHTNING.stages[stage]) if re.fullmatch(r"on_\w+_batch_\w+", name)}
     known &= on_methods(pl.Callback)
     profiler = pl.profilers.PyTorchProfiler(tmp_path, "report", schedule=None)
     trainer = pl.Trainer(
@@ -135,7 +137,7 @@ def test_where_lightning_steps_its_own_profiler(pl, stage, tmp_path, monkeypatch
     )
     getattr(trainer, stage)(lightning_module(pl)(), loader(BATCHES))
 
-    assert_follows(calls, hooks.LIGHTNING[stage], {*known, hooks.STEP}, epoch=EPOCHS, batch=BATCHES)
+    assert_follows(calls, LIGHTNING.stages[stage], {*known, hooks.STEP}, epoch=EPOCHS, batch=BATCHES)
 
 
 def test_lightning_actions_per_batch(pl):
@@ -152,9 +154,9 @@ def test_lightning_actions_per_batch(pl):
 
 def test_transformers_hook_names():
     transformers = pytest.importorskip("transformers")
-    framework = hooks.FRAMEWORKS["transformers"]
-    assert framework.hooks == on_methods(transformers.TrainerCallback)
-    assert {framework.start_hook, framework.step_hook, framework.stop_hook} <= framework.hooks
+    framework = TRANSFORMERS
+    assert framework.names == on_methods(transformers.TrainerCallback)
+    assert {framework.start_hook, framework.step_hook, framework.stop_hook} <= framework.names
 
 
 @pytest.mark.parametrize("accumulation", [1, 3])
@@ -169,7 +171,7 @@ def test_transformers_order_and_frequency(tmp_path, accumulation):
     def rows(count):
         return [{"features": torch.ones(2), "labels": torch.ones(1)}] * count
 
-    calls, known = [], hooks.FRAMEWORKS["transformers"].hooks
+    calls, known = [], TRANSFORMERS.names
     arguments = transformers.TrainingArguments(
         str(tmp_path),
         use_cpu=True,
@@ -184,7 +186,7 @@ def test_transformers_order_and_frequency(tmp_path, accumulation):
     trainer = transformers.Trainer(
         Net(2, 1), arguments, train_dataset=rows(BATCHES * accumulation), eval_dataset=rows(2), callbacks=[callback]
     )
-    assert_follows(calls, hooks.TRANSFORMERS["init"], known)
+    assert_follows(calls, TRANSFORMERS.stages["init"], known)
 
     for stage, given in (("train", ()), ("evaluate", ()), ("predict", (rows(2),))):
         calls.clear()
@@ -192,6 +194,6 @@ def test_transformers_order_and_frequency(tmp_path, accumulation):
         # While training, `on_log` comes whenever there is something to log, an evaluation's metrics included.
         placed = known - {"on_log"} if stage == "train" else known
         in_order = [call for call in calls if call in placed]
-        assert_follows(in_order, hooks.TRANSFORMERS[stage], placed, epoch=EPOCHS, batch=BATCHES)
+        assert_follows(in_order, TRANSFORMERS.stages[stage], placed, epoch=EPOCHS, batch=BATCHES)
         if stage == "train":
             assert Counter(calls)["on_substep_end"] == EPOCHS * BATCHES * (accumulation - 1)

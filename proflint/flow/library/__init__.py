@@ -1,30 +1,12 @@
 """Models of the standard library, torch and the training frameworks. Each module registers its own."""
 
-import builtins
+import re
 from functools import cache
 
-from proflint.flow import calls, fields, implicit, managers, objects
-from proflint.flow.conditions import Origin
-from proflint.flow.escapes import escape
-from proflint.flow.library import (  # noqa: F401
-    accelerate,
-    contexts,
-    effort,
-    iterables,
-    lightning,
-    options,
-    python,
-    sightings,
-    torch_objects,
-    torch_profiler,
-    transformers,
-)
-from proflint.flow.library.registry import MODELS, canonical
-from proflint.flow.machine import Machine
-from proflint.flow.site import Site
-from proflint.flow.subjects import PathObject
-from proflint.flow.timeline import Effort
-from proflint.flow.values import (
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.hints import words
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
     NONE,
     Arguments,
     Class,
@@ -36,68 +18,70 @@ from proflint.flow.values import (
     Series,
     Unknown,
     Value,
+    inherits,
+    is_scalar,
     text,
 )
+from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
+from proflint.flow.interpreter import calls, fields, implicit, managers, objects, uses
+from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.library.frameworks import FRAMEWORKS
+from proflint.flow.library.python import builtins, contexts, iterables, options, paths  # noqa: F401
+from proflint.flow.library.registry import MODELS
+from proflint.flow.library.torch import profilers, tensors  # noqa: F401
+from proflint.model import signatures
 
 # Bases that never call a method of their subclass of their own accord.
-_PASSIVE_BASES = frozenset(
-    [
-        "builtins.object",
-        "abc.ABC",
-        "typing.Generic",
-        "typing.Protocol",
-        "typing.NamedTuple",
-        "contextlib.ContextDecorator",
-        "contextlib.AbstractContextManager",
-        "torch.utils.data.Dataset",
-        "torch.profiler.profile",
-        "lightning.Callback",
-        "lightning.LightningModule",
-        "lightning.LightningDataModule",
-        "lightning.Profiler",
-        "lightning.PyTorchProfiler",
-        "transformers.TrainerCallback",
-    ]
-)
-_RETURNING_SELF = frozenset(
-    ["to", "cuda", "float", "half", "double", "bfloat16", "train", "eval", "contiguous", "requires_grad_"]
-)
-_BUILTINS = frozenset(vars(builtins)) | {"exit", "quit"}
+_PASSIVE_BASES = words(
+    "builtins.object abc.ABC typing.Generic typing.Protocol typing.NamedTuple contextlib.ContextDecorator "
+    "contextlib.AbstractContextManager torch.utils.data.Dataset torch.profiler.profile"
+).union(*(framework.bases for framework in FRAMEWORKS))
+_SPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^torch\.profiler\.profiler\b", "torch.profiler"),
+        (r"^torch\.autograd\.profiler\.record_function$", "torch.profiler.record_function"),
+        (r"^torch\.utils\.data\.data(loader|set)\.", "torch.utils.data."),
+        (r"^tqdm\.(?:\w+\.)+(tqdm|trange)$", r"tqdm.\1"),
+        (r"^typing_extensions\b", "typing"),
+        *(spelling for framework in FRAMEWORKS for spelling in framework.spellings.items()),
+    )
+]
+_RETURNING_SELF = words("to cuda float half double bfloat16 train eval contiguous requires_grad_")
+
+
+def canonical(name: str) -> str:
+    """One spelling for a name that a library exports under several."""
+    for pattern, replacement in _SPELLINGS:
+        name = pattern.sub(replacement, name)
+    return name
 
 
 @cache
 def named(name: str) -> External:
-    return External(canonical(name))
+    name = canonical(name)
+    return External(name, name in _PASSIVE_BASES or name.startswith("torch.nn."))
 
 
 def knows(name: str) -> bool:
     return canonical(name) in MODELS or canonical(name) in _PASSIVE_BASES
 
 
-def is_builtin(name: str) -> bool:
-    return name in _BUILTINS
-
-
-def is_passive_base(base: Value) -> bool:
-    return isinstance(base, External) and (base.name in _PASSIVE_BASES or base.name.startswith("torch.nn."))
-
-
-def inherits(cls: Class | None, name: str) -> bool:
-    return cls is not None and any(isinstance(base, External) and base.name == name for base in cls.lineage)
-
-
 def attribute(m: Machine, owner: External, name: str, site: Site) -> Value:
     if name in ("__version__", "version_info"):
         return m.derived(name, owner, origin=Origin.VERSION)
     if owner.name in ("torch.profiler", "torch.autograd.profiler"):
-        sightings.module_attribute(m, owner, name, site)
+        is_new_api = owner.name == "torch.profiler"
+        if name in (signatures.ONLY_IN_AUTOGRAD_PROFILER if is_new_api else signatures.ONLY_IN_TORCH_PROFILER):
+            m.use("module", Arguments(site), owner, name)
     return named(f"{owner.name}.{name}")
 
 
 def subscript(m: Machine, owner: External, index: Value) -> Value:
     if owner.name == "sys.modules" and index is m.frame.scope.module.cells.values.get("__name__"):
-        return python.open_globals(m)
-    return python.environment_variable(m, index) if owner.name == "os.environ" else m.fresh(index)
+        return builtins.open_globals(m)
+    return builtins.environment_variable(m, index) if owner.name == "os.environ" else m.fresh(index)
 
 
 def call(m: Machine, callee: External, arguments: Arguments) -> Value:
@@ -105,29 +89,26 @@ def call(m: Machine, callee: External, arguments: Arguments) -> Value:
     result = model and model(m, arguments)
     if result is not None:
         return result
-    if (bookkeeping := effort.of_function(callee.name)) is not None:
+    if (bookkeeping := work_of_function(callee.name)) is not None:
         escape(m, *arguments.values())
         m.work(bookkeeping)
         return m.fresh(*arguments.values(), origin=Origin.UNSEEN)
     return calls.unseen(m, callee, arguments, callee.name.rpartition(".")[2])
 
 
-def call_inherited(m: Machine, instance: Instance, name: str, arguments: Arguments) -> Value | None:
+def _call_inherited(m: Machine, instance: Instance, name: str, arguments: Arguments) -> Value | None:
     """A method that no visible class of `instance` defines."""
     cls = instance.cls
     if name == "__setattr__":
-        return python.set_by_name(m, arguments.after(instance))
+        return builtins.set_by_name(m, arguments.after(instance))
     if name == "__init__" and cls and (generating := fields.generating_class(cls, is_inherited=True)):
         fields.fill(m, instance, generating, arguments)
         return NONE
     if cls is None or objects.has_unseen_base(cls) or implicit.is_opaque_member(objects.class_attribute(cls, name)):
         return None
-    if name == "__init__" and inherits(cls, "torch.profiler.profile"):
-        torch_profiler.initialise_subclass(m, instance, arguments)
-        return NONE
-    if name == "__init__" and inherits(cls, "lightning.PyTorchProfiler"):
-        lightning.initialise_subclass(m, instance, arguments)
-        return NONE
+    for base in cls.lineage if name == "__init__" else ():
+        if isinstance(base, External) and (initialise := MODELS.get(f"{base.name}.__init__")):
+            return initialise(m, arguments.after(instance))
     if name == "__call__" and inherits(cls, "contextlib.ContextDecorator") and arguments.positional:
         return managers.Wrapped(instance, arguments.positional[0])
     if name == "__enter__":
@@ -137,28 +118,28 @@ def call_inherited(m: Machine, instance: Instance, name: str, arguments: Argumen
     escape(m, *arguments.values(), *([instance] if is_called_back else []))
     if name in _RETURNING_SELF:
         return instance
-    m.work(Effort.NONE if name.startswith("__") else effort.of_method(name))
+    m.work(WorkKind.NONE if name.startswith("__") else work_of_method(name))
     return m.fresh(origin=Origin.UNSEEN)
 
 
-def call_value_method(m: Machine, receiver: Value, name: str, arguments: Arguments) -> Value | None:
-    """A method of a string, a path, a tensor, a class or something unknown."""
+def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) -> Value | None:
+    """A method of a string, a sequence, a class, a library's base class or something unknown."""
+    if isinstance(receiver, Instance):
+        return _call_inherited(m, receiver, name, arguments)
     if name in _RETURNING_SELF and (
         isinstance(receiver, Series) or (isinstance(receiver, Unknown) and receiver.is_new)
     ):
         escape(m, *arguments.values())
-        m.work(Effort.CALL)
+        m.work(WorkKind.CALL)
         return receiver
     if isinstance(receiver, Series):
-        return (
-            receiver
-            if name in ("__enter__", "__exit__")
-            else torch_objects.call_tensor_method(m, receiver, name, arguments)
-        )
+        return receiver if name in ("__enter__", "__exit__") else None
     if isinstance(receiver, Class) and name == "load_from_checkpoint":
         return calls.with_unknown_arguments(m, receiver, None, Arguments(arguments.site))
-    if text(receiver) is not None or isinstance(receiver, PathObject):
-        return python.call_text_method(m, receiver, name, arguments)
+    if text(receiver) is not None:
+        uses.printed(m, arguments.values(), arguments.site)
+        is_plain = all(map(is_scalar, arguments.values())) and not arguments.more_positional
+        return m.derived(name, receiver, *arguments.values()) if is_plain else m.fresh(*arguments.values())
     if isinstance(receiver, Unknown) and receiver.is_settings and name == "get":
         key = arguments.get("", 0)
         if isinstance(key, Const):

@@ -1,11 +1,12 @@
 """The table of library functions that the analysis has a model of."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from proflint.flow.machine import Machine
-from proflint.flow.values import Arguments, Value
+from proflint.flow.domain.values import Arguments, Value
+from proflint.flow.interpreter.machine import Machine
+from proflint.model.hooks import Hooks
 
 Model = Callable[[Machine, Arguments], Value | None]
 """A result of None means that the call is treated as unseen code after all."""
@@ -13,29 +14,6 @@ Model = Callable[[Machine, Arguments], Value | None]
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 MODELS: dict[str, Model] = {}
-
-_SPELLINGS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"^(pytorch_lightning|lightning\.pytorch)\b", "lightning"),
-        (r"^lightning\.(?:\w+\.)+(Trainer|Tuner|Callback|LightningModule|PyTorchProfiler|Profiler)$", r"lightning.\1"),
-        (r"^lightning\.(?:\w+\.)*BaseProfiler$", "lightning.Profiler"),
-        (r"^transformers\.(?:\w+\.)*(?:Seq2Seq)?(Trainer|TrainerCallback|TrainingArguments)$", r"transformers.\1"),
-        (r"^accelerate\.(?:\w+\.)+(Accelerator|ProfileKwargs)$", r"accelerate.\1"),
-        (r"^torch\.profiler\.profiler\b", "torch.profiler"),
-        (r"^torch\.autograd\.profiler\.record_function$", "torch.profiler.record_function"),
-        (r"^torch\.utils\.data\.data(loader|set)\.", "torch.utils.data."),
-        (r"^tqdm\.(?:\w+\.)+(tqdm|trange)$", r"tqdm.\1"),
-        (r"^typing_extensions\b", "typing"),
-    )
-]
-
-
-def canonical(name: str) -> str:
-    """One spelling for a name that a library exports under several."""
-    for pattern, replacement in _SPELLINGS:
-        name = pattern.sub(replacement, name)
-    return name
 
 
 def models(*names: str) -> Callable[[AnyModel], AnyModel]:
@@ -48,3 +26,26 @@ def models(*names: str) -> Callable[[AnyModel], AnyModel]:
 
 def within(module: str, names: str) -> list[str]:
     return [f"{module}.{name}" for name in names.split()]
+
+
+@dataclass(frozen=True)
+class Framework:
+    """All that the analysis knows of a training framework, beside the models that its module registers."""
+
+    spellings: Mapping[str, str]
+    """From patterns for its names to the one spelling that everything else uses."""
+    constructors: Mapping[str, str] = field(default_factory=dict)
+    """The calls that set profiling up, each with the keyword that it needs for that, if any."""
+    profiling_methods: Mapping[str, str] = field(default_factory=dict)
+    """By package, a method of one of its objects that opens a profiler."""
+    listeners: Sequence[str] = ()
+    """The bases of the classes whose hooks it calls."""
+    other_bases: Sequence[str] = ()
+    """Further bases that call nothing of their own accord."""
+    hooks: Hooks | None = None
+    batch_methods: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By base class, what a subclass overrides to run code for each batch."""
+
+    @property
+    def bases(self) -> list[str]:
+        return [*self.listeners, *self.other_bases]

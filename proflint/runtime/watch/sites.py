@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from proflint.finding import Location
-from proflint.flow.site import Site
+from proflint.flow.domain.site import Site
 from proflint.runtime.watch.log import Frame
 from proflint.source.document import Document, SourceError, display_path, read_document
 from proflint.syntax import ParseError, ir, parse

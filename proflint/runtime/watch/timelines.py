@@ -7,12 +7,12 @@ from collections.abc import Hashable, Iterator, Set
 from dataclasses import replace
 from typing import cast
 
-from proflint.flow.conditions import LoopId
-from proflint.flow.site import Site
-from proflint.flow.subjects import LightningProfiler, Profiler, Results
-from proflint.flow.timeline import (
+from proflint.flow.domain.conditions import LoopId
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import NONE, Arguments, Const, Unknown, Value
+from proflint.flow.domain.work import TRAINING, WorkKind
+from proflint.flow.timeline.events import (
     Dropped,
-    Effort,
     Event,
     EventKind,
     HandlerRun,
@@ -24,7 +24,7 @@ from proflint.flow.timeline import (
     Use,
     Work,
 )
-from proflint.flow.values import NONE, Arguments, Const, Unknown, Value
+from proflint.flow.timeline.tracked import LightningProfiler, Profiler, Results
 from proflint.model.count import Count
 from proflint.model.schedule import Schedule
 from proflint.runtime.watch.folding import stretches
@@ -35,7 +35,6 @@ from proflint.runtime.watch.values import arguments_of, value_of
 from proflint.source.document import display_path
 from proflint.syntax import ir
 
-_TRAINING = Effort.CALL | Effort.BACKWARD | Effort.OPTIMIZER
 _TENSORBOARD_NAMES = (".pt.trace.json", ".pt.trace.json.gz")
 _LIGHTNINGS_DEFAULT = Schedule(wait=1, warmup=1, active=3, repeat=1)
 """Lightning bends this one to fit a short stage, so it is not judged."""
@@ -87,7 +86,7 @@ class _Builder:
             body += [_loop(repeats, self._place(entries[0]).site, nodes)] if repeats > 1 and nodes else nodes
         left_running = self._left_running()
         if left_running:
-            body.append(Work(Effort.CALL))  # What it did after its last step is not known.
+            body.append(Work(WorkKind.CALL))  # What it did after its last step is not known.
         # A read that was still to come cannot be ruled out, and nor can one that goes round the profiler's methods.
         if failed or any(b"kineto_results" in source for source in self._log.sources.values()):
             body += [Event("inspect", each, each.arguments) for each in self._profilers.values()]
@@ -132,7 +131,7 @@ class _Builder:
     def _nodes(self, entry: Entry) -> list[Node]:
         place = self._place(entry)
         if entry.kind == "update":
-            return [_loop(entry.times, place.site, [Work(_TRAINING)])]
+            return [_loop(entry.times, place.site, [Work(TRAINING)])]
         if entry.kind == "create":
             return [self._create(entry, place)]
         profiler = self._profilers[self._key(entry)]
@@ -146,11 +145,11 @@ class _Builder:
             self._start(entry, profiler, place)
         elif entry.kind == "step":
             self._just_started.discard(profiler)
-            return [_loop(entry.times, place.site, [Work(Effort.CALL), event])]
+            return [_loop(entry.times, place.site, [Work(WorkKind.CALL), event])]
         # A schedule that was never stepped is judged as if there was work, however little could be measured.
         is_unstepped = profiler in self._just_started and not profiler.is_unscheduled
         if entry.kind == "stop" and (entry.fields["worked"] or is_unstepped):
-            return [Work(Effort.CALL), event]
+            return [Work(WorkKind.CALL), event]
         return [event]
 
     def _create(self, entry: Entry, place: Place) -> Event:
@@ -193,7 +192,7 @@ class _Builder:
     def _note_use(self, entry: Entry, profiler: Profiler) -> None:
         method = entry.fields.get("method", "table")
         subject = Results(profiler, entry.fields["rows"]) if entry.kind == "table" else profiler
-        use = Use(method if method == "table" else f"method.{method}", arguments_of(entry, self._place(entry)), subject)
+        use = Use("table" if method == "table" else "method", arguments_of(entry, self._place(entry)), subject, method)
         self._records[profiler, method, entry.stack] = use
 
     def _handler_runs(self) -> Iterator[HandlerRun]:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from proflint.flow.library.torch_profiler import make_plan
-from proflint.flow.site import Site
-from proflint.flow.values import Arguments, Const, External, Items, Unknown, Value
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Arguments, Const, External, Items, Unknown, Value
+from proflint.flow.timeline.tracked import make_plan
 from proflint.runtime.watch.log import Entry
 from proflint.runtime.watch.sites import Place
 

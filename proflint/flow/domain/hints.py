@@ -1,0 +1,26 @@
+"""The few things that go by name, where nothing else can tell. A hint matches whole words of a name."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _hint(pattern: str) -> Callable[[str], bool]:
+    """`pattern` is matched against the words of a name, in lower case with a space between them."""
+    phrase = re.compile(rf"\b({pattern})\b")
+    return cache(lambda name: bool(phrase.search(" ".join(_WORD.findall(name)).lower())))
+
+
+is_rank_name = _hint(
+    r"(local|global|my)?ranks?|is (local )?(main|master|primary|leader|chief)|is global zero|process index"
+)
+is_settings_name = _hint(r"(args|cfg|conf|config|opts?|options|flags|hparams|params|settings)$")
+is_version_name = _hint(r"versions?|signature|(getfull|get)?argspec|(py)?torch (\d+|ge|gt|le|lt|greater|less)")
+is_accumulation_name = _hint(r"accum(ulat(e|ed|ion|ions))?|micro(batch|batches|step|steps)?")
+is_sharing_name = _hint(r"singleton|cached?|memoi[sz]ed?")

@@ -1,0 +1,84 @@
+"""The program's memory, with a journal so that a branch or a trial pass can be undone."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import NamedTuple
+
+from proflint.flow.domain.values import UNBOUND, Cells, Value, is_scalar
+
+Address = tuple[Cells, Hashable]
+Changes = dict[Address, Value]
+_clock = count(1)  # Shared, since a closure from one pass may be run in another.
+
+
+class Mark(NamedTuple):
+    position: int
+    horizon: int
+    """Cells born after this are new since the mark: nothing from before can see them, so they need no undoing."""
+
+
+class Store:
+    def __init__(self) -> None:
+        self._journal: list[tuple[Cells, Hashable, Value]] = []
+        self._horizon = 0
+
+    def allocate(self) -> Cells:
+        return Cells(next(_clock))
+
+    def renew(self, cells: Cells) -> None:
+        """Makes cells count as new since every mark so far, so that they are not merged on the way out."""
+        cells.born = next(_clock)
+
+    def write(self, cells: Cells, key: Hashable, value: Value) -> None:
+        if cells.born <= self._horizon:
+            self._journal.append((cells, key, cells.values.get(key, UNBOUND)))
+        if value is UNBOUND:
+            cells.values.pop(key, None)
+            return
+        cells.values[key] = value
+        if not is_scalar(value):
+            cells.ever_held[value] = None
+
+    @contextmanager
+    def marked(self) -> Iterator[Mark]:
+        outer, self._horizon = self._horizon, next(_clock)
+        try:
+            yield Mark(len(self._journal), self._horizon)
+        finally:
+            self._horizon = outer
+
+    @contextmanager
+    def permanently(self) -> Iterator[None]:
+        """Nothing written inside is ever undone."""
+        saved = self._journal, self._horizon
+        self._journal, self._horizon = [], 0
+        try:
+            yield
+        finally:
+            self._journal, self._horizon = saved
+
+    def changes(self, mark: Mark) -> Changes:
+        return {
+            (cells, key): cells.values.get(key, UNBOUND)
+            for cells, key, _ in self._journal[mark.position :]
+            if cells.born <= mark.horizon
+        }
+
+    def undo(self, mark: Mark) -> None:
+        while len(self._journal) > mark.position:
+            cells, key, previous = self._journal.pop()
+            if cells.born > mark.horizon:
+                continue
+            if previous is UNBOUND:
+                cells.values.pop(key, None)
+            else:
+                cells.values[key] = previous
+
+    def apply(self, changes: Changes) -> None:
+        for (cells, key), value in changes.items():
+            self.write(cells, key, value)
+
+
+def read(address: Address) -> Value:
+    return address[0].values.get(address[1], UNBOUND)

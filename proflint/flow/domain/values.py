@@ -1,0 +1,416 @@
+"""The abstract values. They compare by identity; what can change lives in their `Cells`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from proflint.flow.domain.conditions import NO_DEFAULTS, NO_TAINT, Condition, Defaults, Origin, Taint, Terms, taint_of
+from proflint.flow.domain.hints import is_version_name
+from proflint.flow.domain.site import Site
+from proflint.model.count import ANY, Count
+from proflint.source.document import Document
+from proflint.syntax import ir
+
+
+class Value:
+    __slots__ = ()
+
+    def parts(self) -> Iterator[Value]:
+        """The values that whoever holds this one can get at."""
+        return iter(())
+
+    def as_text(self) -> Value:
+        """What stands for it in a string."""
+        return self
+
+
+class Cells:
+    """Variables, attributes or entries. They are written through the `Store`, so that branches can be undone."""
+
+    __slots__ = ("born", "ever_held", "exposed", "is_unreliable", "values")
+
+    def __init__(self, born: int) -> None:
+        self.born = born
+        self.values: dict[Hashable, Value] = {}
+        self.ever_held: dict[Value, None] = {}
+        self.exposed = False
+        """Whether unseen code can reach these cells."""
+        self.is_unreliable = False
+        """Whether the numbers and flags in them cannot be relied on."""
+
+
+@dataclass(slots=True, eq=False)
+class Unknown(Value):
+    taint: Taint = NO_TAINT
+    is_settings: bool = False
+    """A configuration object, whose attributes stay the same from one reading to the next."""
+    is_new: bool = False
+    """An object that was built just now, and so is no other object."""
+    is_wrapper: bool = False
+    """What unseen code made of a function. In a class it may be a method still, which is handed `self`."""
+
+
+@dataclass(slots=True, eq=False)
+class Const(Value):
+    value: object
+    defaults: Defaults = NO_DEFAULTS
+
+
+NONE = Const(None)
+UNBOUND = Value()
+
+
+@dataclass(slots=True, eq=False)
+class Linear(Value):
+    """An integer that follows the indexes of loops: `constant + sum(factor * index)`, modulo `modulus` if set."""
+
+    constant: int
+    terms: Terms
+    defaults: Defaults = NO_DEFAULTS
+    modulus: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Bounded(Value):
+    """An integer of which only the range is known."""
+
+    count: Count
+    defaults: Defaults = NO_DEFAULTS
+
+
+@dataclass(slots=True, eq=False)
+class Truth(Value):
+    condition: Condition
+
+
+@dataclass(slots=True, eq=False)
+class Choice(Value):
+    condition: Condition
+    then: Value
+    otherwise: Value
+
+    def parts(self) -> Iterator[Value]:
+        return iter((self.then, self.otherwise))
+
+
+@dataclass(slots=True, eq=False)
+class Items(Value):
+    """A tuple, or what a list holds at some moment."""
+
+    items: tuple[Value, ...]
+    taint: Taint = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.taint = taint(*self.items)
+
+    def parts(self) -> Iterator[Value]:
+        return iter(self.items)
+
+
+@dataclass(eq=False)
+class Series(Value):
+    """Something to iterate, of which the length matters more than the elements."""
+
+    count: Count
+    defaults: Defaults = NO_DEFAULTS
+    element: Callable[[Value], Value] | None = None
+    """From an index to the element, where more is known than that it exists."""
+    is_loader: bool = False
+    measure_again: Callable[[], Series] | None = None
+    """For a view of something that may still grow."""
+
+
+@dataclass(slots=True, eq=False)
+class Container(Value):
+    cells: Cells
+
+    def parts(self) -> Iterator[Value]:
+        return iter(self.cells.ever_held)
+
+
+@dataclass(slots=True, eq=False)
+class ListObject(Container):
+    """Has the cells `items` and `length`."""
+
+    loop_depth: int
+
+
+@dataclass(slots=True, eq=False)
+class DictObject(Container):
+    """Has a cell for each constant key, and the cell `OTHER_KEYS` once there may be more."""
+
+
+OTHER_KEYS = object()
+
+
+@dataclass(slots=True, eq=False)
+class External(Value):
+    """A name in a library, such as `torch.profiler.profile`."""
+
+    name: str
+    is_passive_base: bool = False
+    """Whether it is a class that never calls a method of a subclass of its own accord."""
+
+
+@dataclass(slots=True, eq=False)
+class Unloaded(Value):
+    """A module of the project, or a name in it, that has not been worth parsing so far."""
+
+    file: Path
+    path: tuple[str, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Scope(Container):
+    """The variables of a module, a class body or one call."""
+
+    code: ir.Code
+    document: Document
+    parent: Scope | None
+    exposed_names: set[str] = field(default_factory=set)
+    """Variables that a function in the hands of unseen code reads."""
+    volatile_names: set[str] = field(default_factory=set)
+    """Variables that such a function may assign."""
+    star_imports: list[Value] = field(default_factory=list)
+
+    @property
+    def module(self) -> Scope:
+        return self if self.parent is None else self.parent.module
+
+    def owner_of(self, name: str) -> Scope:
+        """The scope that `name` refers to from here."""
+        scope = self
+        while scope.parent is not None and name not in scope.code.bound:
+            scope = scope.module if name in scope.code.declared_global else scope.parent
+        return scope
+
+    def parts(self) -> Iterator[Value]:
+        return iter(self.cells.values.values())
+
+
+Flavour = Literal["function", "staticmethod", "classmethod", "property", "contextmanager", "cached"]
+
+
+@dataclass(slots=True, eq=False)
+class Function(Value):
+    code: ir.Code
+    scope: Scope
+    defaults: dict[str, Value]
+    flavours: frozenset[Flavour] = frozenset()
+    owner: Class | None = None
+
+    def parts(self) -> Iterator[Value]:
+        yield from self.defaults.values()
+        for name in self.code.names - self.code.bound:
+            yield self.scope.owner_of(name).cells.values.get(name, UNBOUND)
+
+
+@dataclass(slots=True, eq=False)
+class Class(Container):
+    code: ir.Code
+    document: Document
+    bases: list[Value]
+    lineage: list[Value] = field(default_factory=list)
+    """Itself and every base, in the order in which attributes are looked up."""
+    is_dataclass: bool = False
+    may_share_instances: bool = False
+
+    @property
+    def method_names(self) -> set[str]:
+        return {code.name for cls in self.visible_lineage() for code in cls.code.children if code.kind == "function"}
+
+    def visible_lineage(self) -> list[Class]:
+        return [each for each in self.lineage if isinstance(each, Class)]
+
+    def parts(self) -> Iterator[Value]:
+        yield from self.cells.ever_held
+        yield from self.bases
+
+
+@dataclass(slots=True, eq=False)
+class Instance(Container):
+    """An object of a visible class or, without one, a namespace."""
+
+    cls: Class | None
+    loops: Taint = NO_TAINT
+    """The loops that were running when it was built."""
+
+    def parts(self) -> Iterator[Value]:
+        yield from self.cells.ever_held
+        if self.cls is not None:
+            yield self.cls
+
+
+BASE = object()
+"""The cell in which an instance of the user's subclass keeps the library object that it is."""
+
+
+def inherits(cls: Class | None, name: str) -> bool:
+    return cls is not None and any(isinstance(base, External) and base.name == name for base in cls.lineage)
+
+
+@dataclass(slots=True, eq=False)
+class Super(Value):
+    instance: Value
+    after: Class
+
+    def parts(self) -> Iterator[Value]:
+        yield self.instance
+
+
+@dataclass(slots=True, eq=False)
+class Arguments:
+    """The arguments of one call."""
+
+    site: Site
+    positional: list[Value] = field(default_factory=list)
+    keywords: dict[str, Value] = field(default_factory=dict)
+    more_positional: bool = False
+    """Whether a `*args` may add arguments that cannot be seen."""
+    more_keywords: bool = False
+    written: dict[int | str, ir.Argument] = field(default_factory=dict)
+    """By position or keyword, the arguments that are spelled out at the site."""
+    is_statement: bool = False
+    """Whether the call's result is dropped at once."""
+    callee: str = ""
+    """The full name of a library function."""
+
+    def get(self, keyword: str, position: int | None = None) -> Value | None:
+        if position is not None and position < len(self.positional):
+            return self.positional[position]
+        return self.keywords.get(keyword)
+
+    def get_or(self, keyword: str, position: int | None, default: Value) -> Value:
+        """Like `get`, but the default applies only if no unseen argument may override it."""
+        unseen = self.more_keywords or (self.more_positional and position is not None)
+        return self.get(keyword, position) or (Unknown() if unseen else default)
+
+    def site_of(self, keyword: str, position: int | None = None) -> Site:
+        """The argument itself where it is spelled out, and otherwise the whole call."""
+        written = self.written.get(keyword) or (None if position is None else self.written.get(position))
+        return self.site.narrowed(written.start, written.end) if written else self.site
+
+    def values(self) -> list[Value]:
+        return [*self.positional, *self.keywords.values()]
+
+    def split_receiver(self) -> tuple[Value, Arguments]:
+        """The inverse of `after`, for one value."""
+        written = {key - 1 if isinstance(key, int) else key: each for key, each in self.written.items()}
+        return self.positional[0], replace(self, positional=self.positional[1:], written=written)
+
+    def after(self, *leading: Value) -> Arguments:
+        written = {key + len(leading) if isinstance(key, int) else key: each for key, each in self.written.items()}
+        return replace(self, positional=[*leading, *self.positional], written=written)
+
+
+@dataclass(slots=True, eq=False)
+class Partial(Value):
+    """A `functools.partial`, or a method bound to its object."""
+
+    callee: Value
+    positional: tuple[Value, ...]
+    keywords: dict[str, Value] = field(default_factory=dict)
+    more_keywords: bool = False
+
+    def parts(self) -> Iterator[Value]:
+        return iter((self.callee, *self.positional, *self.keywords.values()))
+
+
+@dataclass(slots=True, eq=False)
+class Method(Value):
+    """An attribute of a value that is not the user's own, which is likely to be called next."""
+
+    receiver: Value
+    name: str
+
+    def parts(self) -> Iterator[Value]:
+        yield self.receiver
+
+
+def alternatives(value: Value) -> list[Value]:
+    if isinstance(value, Choice):
+        return [*alternatives(value.then), *alternatives(value.otherwise)]
+    return [value]
+
+
+def identity(value: Value) -> Hashable:
+    """Equal for two values only if they are surely the same."""
+    if isinstance(value, Const):
+        return type(value.value), value.value, value.defaults
+    if isinstance(value, Linear):
+        return value.constant, value.terms, value.modulus
+    if isinstance(value, Method):
+        return identity(value.receiver), value.name
+    return value.name if isinstance(value, External) else value
+
+
+def taint(*values: Value) -> Taint:
+    found = NO_TAINT
+    for value in values:
+        if isinstance(value, Unknown):
+            found |= value.taint
+        elif isinstance(value, Linear):
+            found |= {loop for loop, _ in value.terms}
+        elif isinstance(value, Truth):
+            found |= taint_of(value.condition)
+        elif isinstance(value, Choice):
+            found |= taint_of(value.condition) | taint(value.then, value.otherwise)
+        elif isinstance(value, Items):
+            found |= value.taint
+        elif isinstance(value, Method):
+            found |= taint(value.receiver)
+        elif isinstance(value, External | Unloaded):
+            names = (value.name,) if isinstance(value, External) else value.path
+            found |= {Origin.VERSION} if any(map(is_version_name, names)) else NO_TAINT
+    return found
+
+
+_SCALARS = frozenset({type(UNBOUND), Const, Unknown, Linear, Bounded, Truth, External})
+
+
+def is_scalar(value: Value) -> bool:
+    """Whether the value holds no object, so that forgetting it loses nothing."""
+    return type(value) in _SCALARS or isinstance(value, Series)
+
+
+def is_none(value: Value | None) -> bool:
+    return isinstance(value, Const) and value.value is None
+
+
+def integer(value: Value | None) -> int | None:
+    if isinstance(value, Const) and isinstance(value.value, int):
+        return int(value.value)
+    return None
+
+
+def text(value: Value | None) -> str | None:
+    return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
+
+
+def defaults_of(*values: Value | None) -> Defaults:
+    found = NO_DEFAULTS
+    for value in values:
+        if isinstance(value, Const | Linear | Bounded | Series):
+            found |= value.defaults
+        elif isinstance(value, Choice):
+            found |= defaults_of(value.then, value.otherwise)
+    return found
+
+
+def as_count(value: Value | None) -> Count:
+    """The range of an integer, with anything negative taken as zero."""
+    if isinstance(value, Bounded):
+        return value.count
+    if isinstance(value, Choice):
+        return as_count(value.then).hull(as_count(value.otherwise))
+    number = integer(value)
+    return ANY if number is None else Count.exactly(max(number, 0))
+
+
+def from_count(count: Count, defaults: frozenset[str] = NO_DEFAULTS) -> Value:
+    if count.exact is not None:
+        return Const(count.exact, defaults)
+    return Unknown() if count == ANY else Bounded(count, defaults)

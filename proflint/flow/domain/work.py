@@ -1,0 +1,44 @@
+"""The kinds of work that a profiler could record, and which of them a call into unseen code does, by its name."""
+
+from enum import IntFlag, auto
+
+from proflint.flow.domain.hints import words
+
+
+class WorkKind(IntFlag):
+    """What kinds of work some code does."""
+
+    NONE = 0
+    LIGHT = auto()  # Arithmetic and indexing, which may or may not be on tensors.
+    CALL = auto()
+    BACKWARD = auto()
+    OPTIMIZER = auto()
+
+
+TRAINING = WorkKind.CALL | WorkKind.BACKWARD | WorkKind.OPTIMIZER
+
+_LOGGING = words("debug info warning warn error exception critical print set_description set_postfix")
+_BOOKKEEPING = words(
+    "write flush close format join split strip replace startswith endswith lower upper mkdir exists keys values items "
+    "get append extend add_scalar synchronize record elapsed_time item detach cpu numpy tolist size update log"
+)
+_INERT_MODULES = words("time logging datetime math warnings typing")
+_BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re")
+
+
+def work_of_method(name: str) -> WorkKind:
+    if name in ("backward", "manual_backward"):
+        return WorkKind.CALL | WorkKind.BACKWARD
+    if name == "step":
+        return WorkKind.CALL | WorkKind.OPTIMIZER
+    return WorkKind.NONE if name in _LOGGING else WorkKind.LIGHT if name in _BOOKKEEPING else WorkKind.CALL
+
+
+def work_of_function(name: str) -> WorkKind | None:
+    """None for a function that may do any work."""
+    package = name.partition(".")[0]
+    if name == "time.sleep":
+        return WorkKind.CALL  # Other threads are what is being profiled.
+    if package in _INERT_MODULES or name == "torch.cuda.synchronize":
+        return WorkKind.NONE
+    return WorkKind.LIGHT if package in _BOOKKEEPING_MODULES or name.startswith("torch.cuda.") else None

@@ -1,0 +1,1 @@
+"""Where runs begin. This package hands the libraries to the interpreter."""

@@ -1,0 +1,244 @@
+"""Calls: into visible functions, into models of libraries, and into code that cannot be seen."""
+
+from dataclasses import replace
+from functools import partial
+
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    UNBOUND,
+    Arguments,
+    Choice,
+    Class,
+    Const,
+    DictObject,
+    External,
+    Function,
+    Instance,
+    Items,
+    ListObject,
+    Method,
+    Partial,
+    Scope,
+    Unknown,
+    Unloaded,
+    Value,
+    alternatives,
+    defaults_of,
+    identity,
+    inherits,
+    is_none,
+)
+from proflint.flow.domain.work import work_of_method
+from proflint.flow.interpreter import containers, control, generators, managers, modules, objects, statements
+from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.machine import Frame, Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.timeline.tracked import Profiler
+
+# Past these limits a call is treated as unseen, which keeps the cost linear in the size of the program.
+_DEEPEST_CALL = 300
+_MOST_EXPANSIONS = 400
+_MOST_EXPANSIONS_WITHOUT_PROFILER = 12
+_MOST_STATEMENTS = 100_000
+
+
+def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
+    result: Value | None = None
+    match callee:
+        case Choice():
+            return control.for_each_alternative(m, control.without(callee, is_none), lambda f: call(m, f, arguments))
+        case Partial():
+            merged = arguments.after(*callee.positional)
+            merged.keywords = {**callee.keywords, **arguments.keywords}
+            merged.more_keywords |= callee.more_keywords
+            return call(m, callee.callee, merged)
+        case Function() if "cached" in callee.flavours:
+            result = _call_cached(m, callee, arguments)
+        case Function():
+            result = _call_function(m, callee, arguments)
+        case Class():
+            return objects.instantiate(m, callee, arguments)
+        case Instance() if objects.defines(callee, "__call__"):
+            return call_method(m, callee, "__call__", arguments)
+        case Instance(cls=Class() as cls) if objects.defines(callee, "forward") and not objects.has_unseen_base(cls):
+            m.work(work_of_method("forward"))
+            return call_method(m, callee, "forward", arguments)
+        case Method():
+            return _call_unknown_method(m, callee, arguments)
+        case External():
+            arguments.callee = callee.name
+            return m.library.call(m, callee, arguments)
+        case Instance() if callee.cls and inherits(callee.cls, "contextlib.ContextDecorator"):
+            return call_method(m, callee, "__call__", arguments)
+        case Modelled():
+            result = callee.call(m, arguments)
+        case Unloaded():
+            is_handed_one = profilers_in(m, *arguments.values())
+            resolved = modules.resolve(m, callee) if is_handed_one else modules.resolve_if_cheap(m, callee)
+            if not isinstance(resolved, Unloaded):
+                return call(m, resolved, arguments)
+            return unseen(m, callee, arguments, callee.path[-1] if callee.path else "")
+    return result or unseen(m, callee, arguments)
+
+
+def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) -> Value:
+    return call(m, objects.get_attribute(m, receiver, name, arguments.site), arguments)
+
+
+def decorate(m: Machine, decorator: Value, subject: Value, arguments: Arguments) -> Value:
+    """Applies a decorator. An unseen one is taken to hand a class back as it is: most only register it."""
+    result = call(m, decorator, arguments.after(subject))
+    if isinstance(result, Unknown) and _is_function(subject):
+        return replace(result, is_wrapper=True)
+    return subject if isinstance(subject, Class) and isinstance(result, Unknown) else result
+
+
+def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> Value:
+    escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
+    m.work(work_of_method(name))
+    named = objects.unknown_named(name)
+    result = m.fresh(named, callee, *arguments.values(), origin=Origin.UNSEEN)
+    result.is_settings = named.is_settings
+    result.is_wrapper = any(map(_is_function, arguments.values()))
+    result.is_new = name[:1].isupper() or name == "load_from_checkpoint"
+    return result
+
+
+def _is_function(value: Value) -> bool:
+    return any(
+        isinstance(each, Function | managers.Wrapped) or (isinstance(each, Unknown) and each.is_wrapper)
+        for each in alternatives(value)
+    )
+
+
+def _call_unknown_method(m: Machine, method: Method, arguments: Arguments) -> Value:
+    receiver, name = method.receiver, method.name
+    if isinstance(receiver, Modelled):
+        result = receiver.call_method(m, name, arguments)
+    elif isinstance(receiver, ListObject | DictObject):
+        result = containers.call_method(m, receiver, name, arguments)
+    else:
+        result = m.library.call_method(m, receiver, name, arguments)
+    return result or unseen(m, receiver, arguments, name)
+
+
+def concerns_a_profiler(m: Machine, callee: Class, arguments: Arguments) -> bool:
+    hot = m.project.screen.hot_names(str(callee.document.file))
+    return callee.code.name in hot or bool(profilers_in(m, *arguments.values())) or m.mode.import_allowance > 0
+
+
+def _call_cached(m: Machine, function: Function, arguments: Arguments) -> Value | None:
+    cache, key = function.scope.module.cells, (function.code, *map(identity, arguments.values()))
+    is_known = key in cache.values
+    # Only the first iteration runs it, and a loop's iterations are not told apart here.
+    may_run = bool(m.loops) and isinstance(cache.values.get(key, Unknown()), Unknown)
+    if may_run:
+        escape(m, function, *arguments.values())
+    result = cache.values[key] if is_known else _call_function(m, function, arguments)
+    if result is None:
+        return None
+    result = control.without(m.narrow(result), lambda each: each is UNBOUND)
+    m.store.write(cache, key, result)
+    if may_run or not all(isinstance(each, Const | Instance) for each in arguments.values()):
+        escape(m, result)  # There is no telling which calls share it.
+    return result
+
+
+def _leads_back(m: Machine, function: Function, arguments: Arguments) -> bool:
+    """Whether a call is likely to reach a profiler soon. One that is passed over becomes an entry point of its own."""
+    is_near = m.is_near_the_entry and function.code.name in m.project.screen.hot_names(
+        str(function.scope.document.file)
+    )
+    return is_near or function.code in m.seen.eventful or any(isinstance(each, Profiler) for each in arguments.values())
+
+
+def _call_function(m: Machine, function: Function, arguments: Arguments) -> Value | None:
+    key = (function.code, arguments.site.document, arguments.site.start)
+    m.seen.expansions[key] += 1
+    expansions = m.seen.expansions[key]
+    # One decorator's wrapper can be entered for two different functions; that is no recursion.
+    if (function.code, function.scope) in m.active or len(m.active) >= _DEEPEST_CALL:
+        return None
+    if expansions > _MOST_EXPANSIONS or m.seen.statements > _MOST_STATEMENTS:
+        return None
+    if expansions > _MOST_EXPANSIONS_WITHOUT_PROFILER and function.code not in m.seen.eventful:
+        return None
+    if m.has_wandered and not _leads_back(m, function, arguments):
+        return None
+    if function.code.is_generator:
+        if "contextmanager" not in function.flavours:
+            return generators.start(m, function, arguments)
+        return managers.GeneratorManager(function, arguments)
+    return run_function(m, enter(m, function, arguments))
+
+
+def enter(m: Machine, function: Function, arguments: Arguments) -> Frame:
+    scope = Scope(m.store.allocate(), function.code, function.scope.document, function.scope)
+    for name, value in _bind(m, function, arguments).items():
+        m.store.write(scope.cells, name, value)
+    caller = None if arguments.site.statement is None else arguments.site
+    return Frame(scope, function, caller, m.context_within(function.code, arguments.site.start))
+
+
+def run_function(m: Machine, frame: Frame) -> Value:
+    code = frame.scope.code
+    m.seen.documents[code] = frame.scope.document
+    events = m.seen.events
+
+    def run_body() -> None:
+        if not (code.children or code.is_generator or code.has_finally):
+            m.store.renew(frame.scope.cells)  # Nothing can read these variables once the call has returned.
+        statements.run_block(m, code.body)
+
+    try:
+        with m.using(frame=frame, active=[*m.active, (code, frame.scope.parent)]):
+            body = partial(control.landing, m, "return", run_body)
+            return control.landing(m, "yield", body) if frame.on_yield else body()
+    finally:
+        if m.seen.events > events:
+            m.seen.eventful.add(code)
+
+
+def _bind(m: Machine, function: Function, arguments: Arguments) -> dict[str, Value]:
+    positional, keywords = list(arguments.positional), dict(arguments.keywords)
+    bound: dict[str, Value] = {}
+    for parameter in function.code.parameters:
+        name = parameter.name
+        if parameter.kind == "*":
+            is_open = arguments.more_positional
+            bound[name] = containers.new_list(m, positional, Unknown()) if is_open else Items(tuple(positional))
+            positional = []
+        elif parameter.kind == "**":
+            bound[name] = containers.new_dict(m, keywords, arguments.more_keywords)
+        elif parameter.kind == "positional" and positional:
+            bound[name] = positional.pop(0)
+        elif name in keywords:
+            bound[name] = keywords.pop(name)
+        else:
+            may_be_given = arguments.more_keywords or (arguments.more_positional and parameter.kind == "positional")
+            bound[name] = (None if may_be_given else function.defaults.get(name)) or _unknown_argument(m, name)
+    return bound
+
+
+def _unknown_argument(m: Machine, name: str) -> Value:
+    unknown = objects.unknown_named(name)
+    return unknown if unknown.is_settings else m.fresh(unknown)
+
+
+def with_unknown_arguments(m: Machine, callee: Value, function: Function | None, arguments: Arguments) -> Value:
+    return call(m, callee, _unknown_arguments(function, arguments))
+
+
+def as_entry_point(m: Machine, function: Function, receiver: Value | None = None) -> Value:
+    """Runs a function as unseen code would. A generator is run too, as if iterated to its end."""
+    start = function.code.name_start
+    m.seen.statements_at_last_event = m.seen.statements
+    given = Arguments(Site(function.scope.document, start, start), [receiver] if receiver else [])
+    return run_function(m, enter(m, function, _unknown_arguments(function, given)))
+
+
+def _unknown_arguments(function: Function | None, given: Arguments) -> Arguments:
+    """Anything may be passed, but a number that is a parameter's default counts, as a default."""
+    defaults = {name: each for name, each in (function.defaults if function else {}).items() if defaults_of(each)}
+    return replace(given, keywords=defaults, more_positional=True, more_keywords=True)

@@ -1,0 +1,282 @@
+"""Lists, tuples and dictionaries, and what iterating a value gives."""
+
+from collections.abc import Hashable, Sequence
+
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    NONE,
+    OTHER_KEYS,
+    UNBOUND,
+    Arguments,
+    Choice,
+    Const,
+    DictObject,
+    Instance,
+    Items,
+    ListObject,
+    Series,
+    Unknown,
+    Value,
+    alternatives,
+    as_count,
+    defaults_of,
+    from_count,
+    integer,
+    is_none,
+    is_scalar,
+    taint,
+    text,
+)
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.interpreter import calls, objects, uses
+from proflint.flow.interpreter.arithmetic import binary
+from proflint.flow.interpreter.control import for_each_alternative, without
+from proflint.flow.interpreter.escapes import escape, put
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.model.count import ANY, Count
+
+_MOST_ITEMS_KEPT = 64
+
+
+def new_list(m: Machine, items: Sequence[Value] | None, length: Value | None = None) -> ListObject:
+    """`items` is None if only the length is known."""
+    result = ListObject(m.store.allocate(), len(m.loops))
+    m.store.write(result.cells, "items", Unknown() if items is None else Items(tuple(items)))
+    m.store.write(result.cells, "length", length or (Unknown() if items is None else Const(len(items))))
+    return result
+
+
+def list_of(m: Machine, series: Series) -> ListObject:
+    return new_list(m, None, from_count(series.count, series.defaults))
+
+
+def new_dict(m: Machine, entries: dict[str, Value], has_other_keys: bool = False) -> DictObject:
+    result = DictObject(m.store.allocate())
+    for key, value in entries.items():
+        m.store.write(result.cells, key, value)
+    if has_other_keys:
+        m.store.write(result.cells, OTHER_KEYS, Unknown())
+    return result
+
+
+def contents(m: Machine, value: Value) -> Value:
+    """For a list whose items are known, those items. Anything else comes back as it is."""
+    if not isinstance(value, ListObject):
+        return value
+    items, length = (m.narrow(value.cells.values[key]) for key in ("items", "length"))
+    return (
+        items if all(isinstance(each, Items | Const) for each in alternatives(items) + alternatives(length)) else value
+    )
+
+
+def items_of(m: Machine, value: Value | None) -> tuple[Value, ...] | None:
+    known = value and contents(m, value)
+    return known.items if isinstance(known, Items) else None
+
+
+def entries_of(m: Machine, value: Value) -> tuple[dict[str, Value], bool]:
+    """The entries that have text keys, and whether there may be others."""
+    if not isinstance(value, DictObject):
+        escape(m, value)
+        return {}, True
+    entries = {key: m.narrow(entry) for key, entry in value.cells.values.items() if isinstance(key, str)}
+    is_hedged = False
+    for key, entry in list(entries.items()):
+        if UNBOUND in alternatives(entry):
+            escape(m, entry)
+            entries[key] = Unknown()
+            if Origin.VERSION in taint(entry):  # A key that is there only for some releases is one that they take.
+                del entries[key]
+                is_hedged = True
+        elif value.cells.exposed and isinstance(entry, Const) and not entry.defaults:
+            entries[key] = Unknown()
+    return entries, is_hedged or OTHER_KEYS in value.cells.values
+
+
+def measure(m: Machine, value: Value, site: Site) -> Series:
+    """How long `value` is, without touching its elements."""
+    if isinstance(value, Series):
+        return value.measure_again() if value.measure_again else value
+    if isinstance(value, Choice):
+        first, second = measure(m, value.then, site), measure(m, value.otherwise, site)
+        is_loader = first.is_loader and second.is_loader
+        return Series(first.count.hull(second.count), first.defaults | second.defaults, is_loader=is_loader)
+    if isinstance(value, Items):
+        only = value.items[0] if len(value.items) == 1 else None
+        return Series(Count.exactly(len(value.items)), element=None if only is None else lambda _: only)
+    if isinstance(value, Modelled) and (series := value.series()):
+        return series
+    length: Value = Unknown()
+    if isinstance(value, ListObject):
+        length = m.narrow(value.cells.values["length"])
+    elif isinstance(value, DictObject) and not entries_of(m, value)[1]:
+        entries = value.cells.values.values()
+        length = from_count(Count(sum(UNBOUND not in alternatives(entry) for entry in entries), len(entries)))
+    elif isinstance(value, Instance) and objects.defines(value, "__len__") and not objects.defines(value, "__iter__"):
+        length = calls.call_method(m, value, "__len__", Arguments(site))
+    return Series(as_count(length), defaults_of(length))
+
+
+def iterate(m: Machine, value: Value, site: Site) -> Series:
+    """Like `measure`, for code that takes the elements: the objects among them go where they are not followed."""
+    value = contents(m, value)
+    series = measure(m, value, site)
+    if series.element is None and not is_scalar(value):
+        escape(m, *(value.parts() if isinstance(value, ListObject | DictObject) else [value]))
+    if isinstance(value, Instance):
+        return Series(ANY)  # Iteration ends when `__getitem__` raises, whatever `__len__` says.
+    return series
+
+
+def element_at(m: Machine, series: Series, index: Value) -> Value:
+    return series.element(index) if series.element else m.fresh()
+
+
+def _key(value: Value) -> Hashable | None:
+    return value.value if isinstance(value, Const) and not value.defaults else None
+
+
+def get_item(m: Machine, owner: Value, index: Value, site: Site) -> Value:
+    if isinstance(owner, Choice):
+        return for_each_alternative(m, owner, lambda each: get_item(m, each, index, site))
+    items, position = items_of(m, owner), integer(index)
+    if items is not None and position is not None and -len(items) <= position < len(items):
+        return items[position]
+    if isinstance(owner, DictObject) and _key(index) in owner.cells.values:
+        entry = without(m.narrow(owner.cells.values[_key(index)]), lambda each: each is UNBOUND)
+        if entry is not UNBOUND and not (owner.cells.exposed and is_scalar(entry)):
+            return entry
+    if isinstance(owner, Modelled) and (item := owner.item(m, index)):
+        return item
+    if isinstance(owner, Unknown) and isinstance(index, Const) and isinstance(index.value, str):
+        return objects.unknown_attribute(m, owner, index.value)
+    m.work(WorkKind.LIGHT)
+    escape(m, *(owner.parts() if isinstance(owner, ListObject | DictObject) else [owner]))
+    return m.fresh(owner, index)
+
+
+def get_slice(m: Machine, owner: Value, bounds: list[Value], site: Site) -> Value:
+    if isinstance(owner, Modelled) and (part := owner.item(m, None)):
+        return part
+    series = iterate(m, owner, site)
+    numbers = [integer(bound) for bound in bounds]
+    m.work(WorkKind.LIGHT)
+    if any(number is None and not is_none(bound) for number, bound in zip(numbers, bounds, strict=True)):
+        return m.fresh(owner, *bounds)
+    defaults = series.defaults | defaults_of(*bounds)
+    if series.count.exact is not None and numbers[2] != 0:
+        return type(series)(Count.exactly(range_length(*slice(*numbers).indices(series.count.exact))), defaults)
+    start, stop, step = numbers
+    if stop is not None and stop >= 0 and (start or 0) >= 0 and step is None:
+        return Series(Count(0, max(stop - (start or 0), 0)), defaults)
+    return m.fresh(owner)
+
+
+def range_length(start: int, stop: int, step: int) -> int:
+    """`len(range(...))`, which overflows on huge ranges."""
+    return max(0, -((start - stop) // step))
+
+
+def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
+    if isinstance(owner, DictObject) and _key(index) is not None:
+        uses.kept(m, value, "stored")
+        put(m, owner, _key(index), value)
+    else:
+        escape(m, value, *(each for each in (owner, index) if not is_scalar(each)))
+        if isinstance(owner, ListObject):
+            m.store.write(owner.cells, "items", Unknown())
+        elif isinstance(owner, Unknown) and (name := text(index)):
+            objects.assign_setting(m, owner, name, value)
+
+
+def delete_item(m: Machine, owner: Value, index: Value) -> None:
+    if not isinstance(owner, DictObject):
+        set_item(m, owner, index, m.fresh())
+    elif _key(index) is None:
+        _lose_entries(m, owner)
+    else:
+        m.store.write(owner.cells, _key(index), UNBOUND)
+
+
+def _lose_entries(m: Machine, target: DictObject) -> None:
+    """Any of them may be gone."""
+    escape(m, target)
+    for key in target.cells.values.keys() - {OTHER_KEYS}:
+        m.store.write(target.cells, key, UNBOUND)
+
+
+def combine(m: Machine, symbol: str, left: Value, right: Value, site: Site) -> Value | None:
+    """`+` and `*` on sequences, and `|` on dictionaries."""
+    if symbol == "|" and isinstance(left, DictObject):
+        merged = new_dict(m, *entries_of(m, left))
+        update(m, merged, *entries_of(m, right))
+        return merged
+    if symbol == "*" and isinstance(right, ListObject | Items):
+        left, right = right, left
+    if not isinstance(left, ListObject | Items) or symbol not in "+*":
+        return None
+    first, second = items_of(m, left), items_of(m, right)
+    if symbol == "+" and first is not None and second is not None and len(first + second) <= _MOST_ITEMS_KEPT:
+        return new_list(m, first + second)
+    series = iterate(m, left, site)
+    escape(m, *left.parts())
+    if symbol == "*":
+        return list_of(m, Series(series.count * as_count(right), series.defaults | defaults_of(right)))
+    escape(m, *right.parts())
+    other = iterate(m, right, site)
+    return list_of(m, Series(series.count + other.count, series.defaults | other.defaults))
+
+
+def update(m: Machine, target: DictObject, entries: dict[str, Value], has_other_keys: bool) -> None:
+    if has_other_keys:
+        overridable = {key: entry for key, entry in target.cells.values.items() if key not in entries}
+        escape(m, *overridable.values())
+        for key in [*overridable, OTHER_KEYS]:
+            m.store.write(target.cells, key, Unknown())
+    for key, entry in entries.items():
+        put(m, target, key, entry)
+
+
+def call_method(m: Machine, receiver: ListObject | DictObject, name: str, arguments: Arguments) -> Value | None:
+    first = arguments.get("", 0)
+    if isinstance(receiver, ListObject):
+        if name != "append" or first is None:
+            escape(m, receiver)
+            m.store.write(receiver.cells, "items", Unknown())
+            return None
+        _append(m, receiver, first)
+        return NONE
+    if name == "update":
+        if first is not None:
+            update(m, receiver, *entries_of(m, first))
+        update(m, receiver, arguments.keywords, arguments.more_keywords)
+        return NONE
+    if name == "copy":
+        return new_dict(m, *entries_of(m, receiver))
+    if name in ("get", "pop") and first is not None and isinstance(key := _key(first), str):
+        entries, has_other_keys = entries_of(m, receiver)
+        if name == "pop":
+            m.store.write(receiver.cells, key, UNBOUND)
+        return entries.get(key) or (m.fresh() if has_other_keys else arguments.get("", 1) or NONE)
+    if name in ("items", "keys", "values"):
+        return iterate(m, receiver, arguments.site)
+    if name in ("pop", "popitem", "clear"):
+        _lose_entries(m, receiver)
+    update(m, receiver, {}, has_other_keys=True)
+    return None
+
+
+def _append(m: Machine, receiver: ListObject, item: Value) -> None:
+    def extended(items: Value) -> Value:
+        if isinstance(items, Items) and len(m.loops) <= receiver.loop_depth and len(items.items) < _MOST_ITEMS_KEPT:
+            return Items((*items.items, item))
+        escape(m, items, item)
+        return Unknown()
+
+    values = receiver.cells.values
+    uses.kept(m, item, "stored")
+    put(m, receiver, "items", for_each_alternative(m, m.narrow(values["items"]), extended))
+    if not isinstance(values["length"], Unknown):
+        m.store.write(receiver.cells, "length", binary(m, "+", m.narrow(values["length"]), Const(1)))

@@ -1,0 +1,252 @@
+"""Branches, jumps and cleanups. Both sides of an undecided guard run once and are joined: paths are never listed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from proflint.flow.domain.conditions import Atom, Condition, Guard, both, negate, taint_of, varies
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.store import Changes, read
+from proflint.flow.domain.values import NONE, UNBOUND, Choice, Unknown, Value, alternatives, identity, is_scalar, taint
+from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.machine import Departure, Machine, PathEnds, Target
+from proflint.flow.timeline.events import EXITED, RAISED, Attempt, Jump, Label, Landing, Maybe, Node, Protected
+
+Action = Callable[[], Value | None]
+_MOST_ALTERNATIVES = 8
+_MOST_FACTS = 32
+
+
+@dataclass
+class Outcome:
+    """What came of running some code. `value` is None if it never reaches its end."""
+
+    nodes: list[Node]
+    value: Value | None
+    changes: Changes
+
+
+def capture(m: Machine, action: Action) -> tuple[list[Node], Value | None]:
+    outer, m.output = m.output, []
+    try:
+        return m.output, action() or NONE
+    except PathEnds:
+        return m.output, None
+    finally:
+        m.output = outer
+
+
+def explore(m: Machine, action: Action, condition: Condition | None = None) -> Outcome:
+    """Runs `action` on the assumption that `condition` holds, and undoes it."""
+    with m.store.marked() as mark:
+        depth = len(m.path)
+        if condition is not None:
+            m.assume(condition)
+            m.path.append(condition)
+        nodes, value = capture(m, action)
+        del m.path[depth:]
+        changes = m.store.changes(mark)
+        m.store.undo(mark)
+    return Outcome(nodes, value, changes)
+
+
+def branch(m: Machine, guard: Guard, then: Action, otherwise: Action) -> Value:
+    guard = m.decide(guard)
+    if isinstance(guard, bool):
+        return (then if guard else otherwise)() or NONE
+    opposite = negate(guard)
+    assert not isinstance(opposite, bool)
+    first, second = explore(m, then, guard), explore(m, otherwise, opposite)
+    _emit_if_of_interest(m, Maybe(guard, first.nodes, second.nodes))
+    for ending, going_on in ((first, second), (second, first)):
+        last = ending.nodes[-1] if ending.value is None and ending.nodes else None
+        if not isinstance(last, Jump):
+            continue
+        # What follows a loop's exit test is not guarded by it: it runs in every iteration there is.
+        is_exit_test = last.kind in ("break", "finish", "raise", "exit")
+        if is_exit_test if varies(guard) else len(m.fact_cells.values) > _MOST_FACTS:
+            going_on.changes = {key: each for key, each in going_on.changes.items() if key[0] is not m.fact_cells}
+    return _rejoin(m, [(guard, first), (True, second)])
+
+
+def maybe(m: Machine, action: Action) -> None:
+    branch(m, m.fresh_condition(), action, lambda: None)
+
+
+def for_each_alternative(m: Machine, value: Value, action: Callable[[Value], Value | None]) -> Value:
+    if not isinstance(value, Choice):
+        return action(value) or NONE
+    then, otherwise = value.then, value.otherwise
+    return branch(
+        m,
+        value.condition,
+        lambda: for_each_alternative(m, then, action),
+        lambda: for_each_alternative(m, otherwise, action),
+    )
+
+
+def without(value: Value, unwanted: Callable[[Value], bool]) -> Value:
+    """The same choice with some alternatives left out, unless that leaves none."""
+    if not isinstance(value, Choice):
+        return value
+    then, otherwise = without(value.then, unwanted), without(value.otherwise, unwanted)
+    if unwanted(then) or unwanted(otherwise):
+        return otherwise if unwanted(then) else then
+    return Choice(value.condition, then, otherwise)
+
+
+def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
+    if isinstance(guard, bool):
+        return then if guard else otherwise
+    if identity(then) == identity(otherwise):
+        return then
+    if (
+        then is UNBOUND
+        and isinstance(otherwise, Choice)
+        and (otherwise.then is UNBOUND or otherwise.otherwise is UNBOUND)
+    ):
+        return otherwise  # It was maybe unset already, as after each arm of a long `elif` chain.
+    choice = Choice(guard, then, otherwise)
+    options = alternatives(choice)
+    if len(options) <= _MOST_ALTERNATIVES:
+        return choice
+    objects = list(dict.fromkeys(option for option in options if not is_scalar(option)))
+    unknown = Unknown(taint(choice))
+    if len(objects) >= _MOST_ALTERNATIVES:
+        escape(m, *objects)
+        return unknown
+    return one_of([*objects, unknown], unknown)
+
+
+def one_of(options: Sequence[Value], because: Unknown) -> Value:
+    """A choice between `options` that nothing else is correlated with."""
+    result = options[-1]
+    for option in reversed(options[:-1]):
+        result = Choice(Atom(object(), because.taint), option, result)
+    return result
+
+
+def _emit_if_of_interest(m: Machine, node: Node) -> None:
+    if node.profilers or node.jumps or node.has_loop:
+        m.emit(node)
+    else:
+        m.work(node.work)
+
+
+def _rejoin(m: Machine, outcomes: Sequence[tuple[Guard, Outcome]]) -> Value:
+    """Goes on from all of `outcomes` at once. Each guard holds for its outcome, if those before it do not."""
+    arrived = [(guard, outcome.value, outcome.changes) for guard, outcome in outcomes if outcome.value is not None]
+    if not arrived:
+        raise PathEnds
+    _, value, changes = arrived.pop()
+    for guard, earlier_value, earlier_changes in reversed(arrived):
+        if isinstance(guard, bool):
+            guard = m.fresh_condition()
+        value = choose(m, guard, earlier_value, value)
+        changes = _merged(m, guard, earlier_changes, changes)
+    m.store.apply(changes)
+    return value
+
+
+def _merged(m: Machine, guard: Condition, then: Changes, otherwise: Changes) -> Changes:
+    merged = {}
+    for address in {**then, **otherwise}:
+        before = read(address)
+        first, second = then.get(address, before), otherwise.get(address, before)
+        if address[0] is not m.fact_cells:
+            merged[address] = choose(m, guard, first, second)
+        elif (fact := first if first is second else UNBOUND) is not before:
+            merged[address] = fact
+    return merged
+
+
+def landing(m: Machine, name: str, body: Action) -> Value:
+    """Runs `body`, in which `jump(name)` goes to its end."""
+    frame, first_departure = m.frame, len(m.departures)
+    with m.store.marked() as mark:
+        target = Target(Label(suspends=name == "yield"), mark, len(m.path))
+        outer_targets, frame.targets = frame.targets, {**frame.targets, name: target}
+        nodes, value = capture(m, body)
+        frame.targets = outer_targets
+        arrivals = [each for each in m.departures[first_departure:] if each.target is target]
+        if not arrivals:
+            m.emit(*nodes)
+            if value is None:
+                raise PathEnds
+            return value
+        m.departures[first_departure:] = [each for each in m.departures[first_departure:] if each.target is not target]
+        outcomes = [(each.guard, Outcome([], each.value, each.changes)) for each in arrivals]
+        outcomes.append((True, Outcome([], value, m.store.changes(mark))))
+        m.store.undo(mark)
+    if nodes and isinstance(nodes[-1], Jump) and nodes[-1].label is target.label:
+        nodes.pop()
+    if any(target.label in node.jumps for node in nodes):
+        _emit_if_of_interest(m, Landing(target.label, nodes))
+    else:
+        m.emit(*nodes)
+    return _rejoin(m, outcomes)
+
+
+JumpKind = Literal["return", "break", "continue", "yield", "finish"]
+
+
+def jump(m: Machine, kind: JumpKind, site: Site, value: Value = NONE) -> None:
+    target = m.frame.targets.get(kind)
+    if target is None:  # Python refuses this at compile time; a notebook cell just ends.
+        return
+    guard: Guard = True
+    for condition in m.path[target.path_length :]:
+        guard = both(guard, condition)
+    if not isinstance(guard, bool) and any(loop in taint_of(guard) for loop in m.loops):
+        guard = Atom(object(), taint_of(guard))
+    m.departures.append(Departure(target, guard, m.store.changes(target.mark), value, suspends=kind == "yield"))
+    m.emit(Jump(kind, target.label, site))
+    raise PathEnds
+
+
+def abort(m: Machine, kind: Literal["raise", "exit"], site: Site) -> None:
+    m.emit(Jump(kind, RAISED if kind == "raise" else EXITED, site))
+    raise PathEnds
+
+
+def protected(m: Machine, body: Action, cleanup: Action) -> None:
+    """Runs `body`, then `cleanup` however the body is left, except by a `yield`."""
+    first_departure = len(m.departures)
+    outcome = explore(m, body)
+    departures = m.departures[first_departure:]
+    leaving = [each for each in departures if not each.suspends]
+    if outcome.value is None and departures and not leaving:
+        m.emit(*outcome.nodes)
+        raise PathEnds
+    ways_out = [(each.guard, Outcome([], NONE, each.changes)) for each in leaving]
+    if outcome.value is not None or not leaving:
+        ways_out.append((True, Outcome([], NONE, outcome.changes)))
+    _rejoin(m, ways_out)
+    tidied = explore(m, cleanup)
+    for each in leaving:
+        each.changes.update(tidied.changes)
+    m.store.apply(outcome.changes)
+    m.store.apply(tidied.changes)
+    if any(node.jumps for node in outcome.nodes) and any(node.profilers or node.jumps for node in tidied.nodes):
+        m.emit(Protected(outcome.nodes, tidied.nodes))
+    else:
+        m.emit(*outcome.nodes, *(tidied.nodes if outcome.value is not None else ()))
+    if outcome.value is None or tidied.value is None:
+        raise PathEnds
+
+
+def attempt(m: Machine, body: Action, recovery: Action) -> None:
+    """Runs `body`, and `recovery` from any point of it."""
+    succeeded = m.fresh_condition()
+    done = explore(m, body, succeeded)
+
+    def recover() -> Value | None:
+        m.assume(succeeded, False)
+        m.store.apply(_merged(m, m.fresh_condition(), done.changes, {}))
+        return recovery()
+
+    recovered = explore(m, recover)
+    for outcome in (done, recovered):
+        outcome.changes.pop((m.fact_cells, succeeded), None)
+    _emit_if_of_interest(m, Attempt(done.nodes, recovered.nodes))
+    _rejoin(m, [(succeeded, done), (True, recovered)])

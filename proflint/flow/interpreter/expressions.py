@@ -1,0 +1,309 @@
+"""Evaluates expressions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from proflint.flow.domain.conditions import Guard, Origin, both, either, negate
+from proflint.flow.domain.values import (
+    NONE,
+    UNBOUND,
+    Arguments,
+    Const,
+    External,
+    Items,
+    Scope,
+    Series,
+    Unknown,
+    Value,
+    is_scalar,
+)
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.interpreter import (
+    arithmetic,
+    calls,
+    containers,
+    control,
+    implicit,
+    loops,
+    modules,
+    objects,
+    statements,
+    uses,
+)
+from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.timeline.events import events_in
+from proflint.model.count import ONE, Count
+from proflint.syntax import ir
+
+
+def evaluate(m: Machine, expr: ir.Expr) -> Value:
+    return _EVALUATORS[type(expr)](m, expr)
+
+
+def test(m: Machine, expr: ir.Expr) -> Guard:
+    """The truth of an expression. This keeps `a and b` as one condition, where its value would be a choice."""
+    if isinstance(expr, ir.Constant):
+        return bool(expr.value)
+    if isinstance(expr, ir.Unary) and expr.operator == "not":
+        return negate(test(m, expr.operand))
+    if not isinstance(expr, ir.Logical):
+        return m.decide(_truth(m, evaluate(m, expr)))
+    left = test(m, expr.left)
+    is_and = expr.operator == "and"
+    right: Guard = is_and
+
+    def test_right() -> None:
+        nonlocal right
+        right = test(m, expr.right)
+
+    control.branch(m, left if is_and else negate(left), test_right, lambda: None)
+    return both(left, right) if is_and else either(left, right)
+
+
+def _truth(m: Machine, value: Value) -> Guard:
+    implicit.on_truth_test(m, value)
+    return arithmetic.truth(m, value)
+
+
+def _constant(m: Machine, expr: ir.Constant) -> Value:
+    return NONE if expr.value is None and not m.mode.ignores_switches else Const(expr.value)
+
+
+def _variable(m: Machine, name: str) -> Value:
+    scope = m.frame.scope.owner_of(name)
+    if scope.code.kind == "class" and name not in scope.cells.values and scope.parent:
+        scope = scope.parent.owner_of(name)
+    value = control.without(modules.global_value(m, scope, name), lambda each: each is UNBOUND)
+    if value is not UNBOUND:
+        return value
+    if scope.parent is None and name in modules.BUILTINS:
+        return m.library.named(f"builtins.{name}")
+    return m.derived(("variable", name), scope, origin=Origin.UNSEEN)
+
+
+def _name(m: Machine, expr: ir.Name) -> Value:
+    return modules.resolve_if_cheap(m, _variable(m, expr.id))
+
+
+def reference(m: Machine, expr: ir.Expr) -> Value:
+    """Like `evaluate`, for something that is about to be called, subclassed or looked into."""
+    if isinstance(expr, ir.Name):
+        return _variable(m, expr.id)
+    if not isinstance(expr, ir.Attribute):
+        return evaluate(m, expr)
+    owner = objects.as_owner(m, reference(m, expr.owner))
+    return objects.get_attribute(m, owner, expr.name, m.site(expr.name_start, expr.end))
+
+
+def _attribute(m: Machine, expr: ir.Attribute) -> Value:
+    return objects.as_data(m, reference(m, expr))
+
+
+def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
+    m.seen.reached_calls.add(expr)
+    callee = reference(m, expr.callee)
+    arguments = Arguments(m.site(expr.start, expr.end), is_statement=is_statement)
+    for written in expr.arguments:
+        value = evaluate(m, written.value)
+        if written.stars == 2:
+            entries, has_others = containers.entries_of(m, value)
+            arguments.keywords.update(entries)
+            arguments.more_keywords |= has_others
+        elif written.keyword:
+            arguments.keywords[written.keyword] = value
+            arguments.written[written.keyword] = written
+        elif (
+            items := containers.items_of(m, value) if written.stars else (value,)
+        ) is None or arguments.more_positional:
+            escape(m, value)
+            arguments.more_positional = True
+        else:
+            if not written.stars:
+                arguments.written[len(arguments.positional)] = written
+            arguments.positional.extend(items)
+    return calls.call(m, callee, arguments)
+
+
+def _subscript(m: Machine, expr: ir.Subscript) -> Value:
+    owner, site = evaluate(m, expr.owner), m.site(expr.start, expr.end)
+    if isinstance(expr.index, ir.Slice):
+        bounds = [NONE if bound is None else evaluate(m, bound) for bound in expr.index.bounds]
+        return containers.get_slice(m, owner, bounds, site)
+    index = evaluate(m, expr.index)
+    if isinstance(owner, External):
+        return m.library.subscript(m, owner, index)
+    return containers.get_item(m, owner, index, site)
+
+
+def _unary(m: Machine, expr: ir.Unary) -> Value:
+    if expr.operator == "not":
+        return arithmetic.from_truth(test(m, expr))
+    operand = evaluate(m, expr.operand)
+    if expr.operator == "await" or (expr.operator == "+" and is_scalar(operand)):
+        m.work(WorkKind.LIGHT)
+        return operand
+    if expr.operator == "-":
+        return arithmetic.binary(m, "-", Const(0), operand)
+    escape(m, operand)
+    m.work(WorkKind.LIGHT)
+    return m.derived(expr.operator, operand)
+
+
+def operate(m: Machine, symbol: str, left: Value, right: Value, expr: ir.Expr) -> Value:
+    combined = containers.combine(m, symbol, left, right, m.site(expr.start, expr.end))
+    return combined or arithmetic.binary(m, symbol, left, right)
+
+
+def _binary(m: Machine, expr: ir.Binary) -> Value:
+    return operate(m, expr.operator, evaluate(m, expr.left), evaluate(m, expr.right), expr)
+
+
+def _logical(m: Machine, expr: ir.Logical) -> Value:
+    left = evaluate(m, expr.left)
+    guard = _truth(m, left)
+    goes_on = guard if expr.operator == "and" else negate(guard)
+    result = control.branch(m, goes_on, lambda: evaluate(m, expr.right), lambda: m.narrow(left))
+    if expr.operator == "and":
+        uses.joined_by_and(m, left, result, expr)
+    return result
+
+
+def _compare(m: Machine, expr: ir.Compare) -> Value:
+    left = evaluate(m, expr.left)
+    holds: Guard = True
+    for symbol, operand in expr.comparisons:
+        right = containers.contents(m, evaluate(m, operand)) if symbol.endswith("in") else evaluate(m, operand)
+        if isinstance(expr.left, ir.Name) and expr.left.id == "__name__" and isinstance(left, Const):
+            with m.using(mode=replace(m.mode, ignores_switches=False)):
+                return arithmetic.from_truth(arithmetic.compare(m, symbol, left, right))
+        if not symbol.startswith("is"):
+            implicit.on_comparison(m, left, right)
+        holds = both(holds, arithmetic.compare(m, symbol, left, right))
+        left = right
+    return arithmetic.from_truth(holds)
+
+
+def _conditional(m: Machine, expr: ir.Conditional) -> Value:
+    return control.branch(m, test(m, expr.test), lambda: evaluate(m, expr.then), lambda: evaluate(m, expr.otherwise))
+
+
+def _display(m: Machine, expr: ir.Display) -> Value:
+    items: list[Value] = []
+    is_known = expr.kind != "set"
+    for item in expr.items:
+        value = evaluate(m, item.value if isinstance(item, ir.Starred) else item)
+        spread = containers.items_of(m, value) if isinstance(item, ir.Starred) else (value,)
+        is_known &= spread is not None
+        items.extend((value,) if spread is None else spread)
+    if not is_known:
+        escape(m, *(item for item in items if not is_scalar(item)))
+        return Unknown()
+    return containers.new_list(m, items) if expr.kind == "list" else Items(tuple(items))
+
+
+def _dict_display(m: Machine, expr: ir.DictDisplay) -> Value:
+    result = containers.new_dict(m, {})
+    for key, entry in expr.entries:
+        if key is None:
+            containers.update(m, result, *containers.entries_of(m, evaluate(m, entry)))
+        else:
+            containers.set_item(m, result, evaluate(m, key), evaluate(m, entry))
+    return result
+
+
+def _comprehension(m: Machine, expr: ir.Comprehension) -> Value:
+    outer = m.frame.scope
+    code = ir.Code(
+        "function", "<comprehension>", bound=set(statements.names_in(clause.target for clause in expr.clauses))
+    )
+    total = Series(ONE)
+    counted = 0
+
+    def run(depth: int) -> None:
+        nonlocal total, counted
+        if depth == len(expr.clauses):
+            element = evaluate(m, expr.element)
+            escape(m, *([] if is_scalar(element) else [element]))
+            return
+        clause = expr.clauses[depth]
+        site = m.site(clause.iterable.start, clause.iterable.end)
+        series = containers.iterate(m, evaluate(m, clause.iterable), site)
+        if depth == counted:
+            keeps_all = not clause.filters and expr.kind in ("list", "generator") and depth == 0
+            count = series.count if keeps_all else Count(0, series.count.high if depth == 0 else None)
+            total, counted = Series(total.count * count, total.defaults | series.defaults), counted + 1
+
+        def body(element: Value) -> None:
+            statements.assign(m, clause.target, element)
+            wanted: Guard = True
+            for condition in clause.filters:
+                wanted = both(wanted, test(m, condition))
+            control.branch(m, wanted, lambda: run(depth + 1), lambda: None)
+
+        loops.over(m, series, site, body)
+
+    with m.using(frame=replace(m.frame, scope=Scope(m.store.allocate(), code, outer.document, outer))):
+        # A generator that is kept for later does what it does to a profiler at a time that is not known.
+        touched = events_in(control.explore(m, lambda: run(0)).nodes) if _is_kept_generator(m, expr) else ()
+        if touched:
+            escape(m, *dict.fromkeys(event.profiler for event in touched))
+        else:
+            run(0)
+    if expr.kind == "dict":
+        return containers.new_dict(m, {}, has_other_keys=True)
+    return containers.list_of(m, total) if expr.kind == "list" else total
+
+
+def _is_kept_generator(m: Machine, expr: ir.Comprehension) -> bool:
+    statement = m.frame.statement
+    return expr.kind == "generator" and isinstance(statement, ir.Assign | ir.Leave) and statement.value is expr
+
+
+def _formatted_text(m: Machine, expr: ir.FormattedText) -> Value:
+    parts = [evaluate(m, part) for part in expr.parts]
+    uses.printed(m, parts, m.site(expr.start, expr.end))
+    joined = arithmetic.join_texts(m, parts)
+    return m.derived("formatted", joined) if expr.has_format_spec else joined
+
+
+def _walrus(m: Machine, expr: ir.Walrus) -> Value:
+    value = evaluate(m, expr.value)
+    statements.assign(m, expr.target, value)
+    return value
+
+
+def _yield(m: Machine, expr: ir.Yield) -> Value:
+    value = NONE if expr.value is None else evaluate(m, expr.value)
+    if m.frame.on_yield is not None:
+        m.frame.on_yield(value, m.site(expr.start, expr.end))
+    else:
+        # The generator is an entry point: its unseen consumer gets the value, and does the work.
+        escape(m, value)
+        m.work(WorkKind.CALL)
+    return m.fresh()
+
+
+_EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
+    ir.Expr: lambda m, expr: m.fresh(),
+    ir.Slice: lambda m, expr: m.fresh(),
+    ir.Starred: lambda m, expr: m.fresh(evaluate(m, expr.value)),
+    ir.Constant: _constant,
+    ir.Name: _name,
+    ir.Attribute: _attribute,
+    ir.Call: call,
+    ir.Subscript: _subscript,
+    ir.Unary: _unary,
+    ir.Binary: _binary,
+    ir.Logical: _logical,
+    ir.Compare: _compare,
+    ir.Conditional: _conditional,
+    ir.Display: _display,
+    ir.DictDisplay: _dict_display,
+    ir.Comprehension: _comprehension,
+    ir.FormattedText: _formatted_text,
+    ir.Lambda: lambda m, expr: statements.make_function(m, expr.code),
+    ir.Walrus: _walrus,
+    ir.Yield: _yield,
+}

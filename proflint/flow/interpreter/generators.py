@@ -1,0 +1,54 @@
+"""The length of a plain generator. Its body runs bit by bit as it is iterated, so only its `yield`s are counted."""
+
+from proflint.flow.domain.conditions import NO_DEFAULTS
+from proflint.flow.domain.values import Arguments, Function, Series, Value
+from proflint.flow.interpreter import calls, control
+from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.timeline.events import Loop, Node, walk
+from proflint.model.count import Count
+
+
+class _Yielded(Node):
+    # A subject keeps the loops around it from being folded into plain work.
+    profilers = frozenset({"yield"})
+
+
+def start(m: Machine, function: Function, arguments: Arguments) -> Value:
+    nodes = _dry_run(m, function, arguments)
+    escape(m, function, *arguments.values())
+    count = None if nodes is None else _yields(nodes)
+    if nodes is None or count is None:
+        return m.fresh()
+    defaults = NO_DEFAULTS.union(*(node.defaults for node in walk(nodes) if isinstance(node, Loop)))
+    return Series(Count.exactly(count), defaults)
+
+
+def _dry_run(m: Machine, function: Function, arguments: Arguments) -> list[Node] | None:
+    is_hot = function.code.name in m.project.screen.hot_names(str(function.scope.document.file))
+    if is_hot or function.code.yields_from or function.owner or profilers_in(m, function, *arguments.values()):
+        return None
+    frame = calls.enter(m, function, arguments)
+    frame.on_yield = lambda value, site: m.emit(_Yielded())
+    has_run = function.code in m.seen.executed  # A dry run must not keep it from being an entry point.
+    with m.using(departures=[]):
+        outcome = control.explore(m, lambda: calls.run_function(m, frame))
+    if not has_run:
+        del m.seen.documents[function.code]
+    return None if outcome.value is None else outcome.nodes
+
+
+def _yields(nodes: list[Node]) -> int | None:
+    """None unless every iteration and every path yields alike."""
+    total = 0
+    for node in nodes:
+        if isinstance(node, Loop) and node.profilers and not node.jumps:
+            each = _yields(node.body)
+            if each is None or node.sure_count is None:
+                return None
+            total += node.sure_count * each
+        elif isinstance(node, _Yielded):
+            total += 1
+        elif node.profilers or node.jumps:
+            return None
+    return total

@@ -1,0 +1,268 @@
+"""The state of the abstract interpreter. The modules beside this one are functions over it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, KeysView
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from proflint.flow.domain import conditions
+from proflint.flow.domain.conditions import Atom, Condition, Facts, Guard, LoopId, Origin
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.store import Changes, Mark, Store
+from proflint.flow.domain.values import (
+    Arguments,
+    Bounded,
+    Choice,
+    Class,
+    Const,
+    Function,
+    Instance,
+    Scope,
+    Unknown,
+    Value,
+    identity,
+    taint,
+)
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.interpreter.models import Library
+from proflint.flow.timeline.events import Event, EventKind, Label, Node, Record, Use, UseKind, Work
+from proflint.flow.timeline.tracked import Profiler
+from proflint.source.document import Document
+from proflint.source.project import Project
+from proflint.syntax import ir
+
+_HOLDS = {True: Const(True), False: Const(False)}
+
+
+@cache
+def _more_work(done: WorkKind, more: WorkKind) -> Work:
+    return Work(done | more)
+
+
+class PathEnds(Exception):
+    """Nothing after this point runs."""
+
+
+@dataclass(eq=False)
+class Target:
+    """A place that jumps can reach, with how things stood when it was set up."""
+
+    label: Label
+    mark: Mark
+    path_length: int
+
+
+@dataclass(eq=False)
+class Departure:
+    """A jump that has not landed yet."""
+
+    target: Target
+    guard: Guard
+    changes: Changes
+    value: Value
+    suspends: bool
+
+
+@dataclass(eq=False)
+class Remainder:
+    """Part of what a suspended generator has left to run: some statements, or a cleanup."""
+
+    run: Callable[[], Value | None]
+    is_cleanup: bool
+
+
+@dataclass(eq=False)
+class Frame:
+    scope: Scope
+    function: Function | None = None
+    caller: Site | None = None
+    context: int = 0
+    """Stands for the chain of calls that led here."""
+    statement: ir.Stmt | None = None
+    defining: Class | None = None
+    """The class whose body this is."""
+    targets: dict[str, Target] = field(default_factory=dict)
+    caught: frozenset[str] = frozenset()
+    remainders: list[Remainder] = field(default_factory=list)
+    on_yield: Callable[[Value, Site], None] | None = None
+
+
+@dataclass(eq=False)
+class Mode:
+    """How one pass over an entry point treats what is normally passed over."""
+
+    ignores_switches: bool = False
+    """Treat constants in guards as unknown, to reach a profiler behind `PROFILE = False`."""
+    import_allowance: int = 0
+    """How many characters of modules with no profiler in them may still be parsed for their numbers and loops."""
+    patience: int = 1500
+    """How many statements may run with no event before calls are no longer followed."""
+
+
+@dataclass(eq=False)
+class Observations:
+    """What a pass gathers besides its nodes."""
+
+    records: list[Record] = field(default_factory=list)
+    profilers: dict[Hashable, Profiler] = field(default_factory=dict)
+    documents: dict[ir.Code, Document] = field(default_factory=dict)
+    """The code that has run, and where each is from."""
+    shared: set[Profiler] = field(default_factory=set)
+    published: dict[tuple[Scope | Class, str, Value], None] = field(default_factory=dict)
+    """The objects that were stored in globals and class attributes."""
+    extendable: list[tuple[Class, Instance]] = field(default_factory=list)
+    """The classes that were run with no visible user, and so may have subclasses and users elsewhere."""
+    reached_calls: set[ir.Call] = field(default_factory=set)
+    expansions: Counter[Hashable] = field(default_factory=Counter)
+    texts_used: set[Hashable] = field(default_factory=set)
+    passed_over_import: bool = False
+    is_distributed: bool = False
+    changes_folder: bool = False
+    statements: int = 0
+    switches: dict[Value, Unknown] = field(default_factory=dict)
+    events: int = 0
+    statements_at_last_event: int = 0
+    eventful: set[ir.Code] = field(default_factory=set)
+    """The functions in which something has happened to a profiler."""
+
+    @property
+    def executed(self) -> KeysView[ir.Code]:
+        return self.documents.keys()
+
+
+class Machine:
+    def __init__(self, project: Project, library: Library, document: Document, code: ir.Code) -> None:
+        self.project = project
+        self.library = library
+        self.store = Store()
+        self.frame = Frame(Scope(self.store.allocate(), code, document, None))
+        self.modules: dict[Path, Scope | None] = {}
+        self.import_effects: dict[Scope, list[Node]] = {}
+        self.definitions: dict[ir.Code, Function | Class] = {}
+        self.mode = Mode()
+        self.seen = Observations()
+        self.output: list[Node] = []
+        self.departures: list[Departure] = []
+        self.path: list[Condition] = []
+        self.fact_cells = self.store.allocate()
+        self.setting_cells = self.store.allocate()
+        """By unknown settings object and name, what the program itself has assigned there."""
+        self.loops: list[LoopId] = []
+        self.active: list[tuple[ir.Code, Scope | None]] = []
+        self.is_trial = False
+        """Whether this pass over a loop only looks for what the loop changes."""
+        self.expects_failure = False
+        self.is_hedged = False
+        """Whether a missing attribute is provided for here."""
+        self.handling: Profiler | None = None
+        """The profiler whose `on_trace_ready` is running."""
+        self.tracks_objects = False
+        """Whether any profiler exists yet. Until then, no value needs searching for one."""
+        self._derived: dict[Hashable, Unknown] = {}
+        self._contexts: dict[Hashable, int] = {}
+
+    @contextmanager
+    def using(self, **settings: Any) -> Iterator[None]:
+        saved = {name: getattr(self, name) for name in settings}
+        vars(self).update(settings)
+        try:
+            yield
+        finally:
+            vars(self).update(saved)
+
+    @property
+    def has_wandered(self) -> bool:
+        return self.seen.statements - self.seen.statements_at_last_event > self.mode.patience
+
+    @property
+    def is_near_the_entry(self) -> bool:
+        return len(self.active) < 2
+
+    def site(self, start: int, end: int) -> Site:
+        return Site(self.frame.scope.document, start, end, self.frame.statement, self.frame.caller)
+
+    def context_within(self, *key: Hashable) -> int:
+        return self._contexts.setdefault((self.frame.context, *key), len(self._contexts) + 1)
+
+    def fresh(self, *sources: Value, origin: Origin | None = None) -> Unknown:
+        """A value that may be different each time this point is reached."""
+        return Unknown(taint(*sources).union(self.loops, [origin] if origin else ()))
+
+    def fresh_condition(self) -> Atom:
+        return Atom(object(), frozenset(self.loops))
+
+    def derived(
+        self, operation: Hashable, *operands: Value, origin: Origin | None = None, is_settings: bool = False
+    ) -> Unknown:
+        """The result of a pure operation: the same value whenever the operands are."""
+        if self.loops and any(isinstance(each, Bounded) for each in operands):
+            return self.fresh(*operands, origin=origin)  # A range does not say which loops it follows.
+        key = (operation, *map(identity, operands))
+        if key not in self._derived:
+            self._derived[key] = Unknown(taint(*operands).union([origin] if origin else ()), is_settings)
+        return self._derived[key]
+
+    def assume(self, condition: Condition, holds: bool = True) -> None:
+        for fact, answer in conditions.implied(condition, holds):
+            self.store.write(self.fact_cells, fact, _HOLDS[answer])
+
+    def decide(self, guard: Guard) -> Guard:
+        return conditions.decide(guard, self._known)
+
+    def _known(self, condition: Condition) -> bool | None:
+        answer = self.fact_cells.values.get(condition)
+        return None if answer is None else answer is _HOLDS[True]
+
+    @property
+    def facts(self) -> Facts:
+        return tuple((cast(Condition, fact), answer is _HOLDS[True]) for fact, answer in self.fact_cells.values.items())
+
+    def as_switch(self, constant: Const) -> Unknown:
+        """From its first test on, the constant is unknown wherever it is read: it may also be a count or an option."""
+        return self.seen.switches.setdefault(constant, Unknown())
+
+    def narrow(self, value: Value) -> Value:
+        """Drops the alternatives that the guards on the way here rule out."""
+        if not isinstance(value, Choice):
+            return self.seen.switches.get(value, value)
+        decided = self.decide(value.condition)
+        if isinstance(decided, bool):
+            return self.narrow(value.then if decided else value.otherwise)
+        then, otherwise = self.narrow(value.then), self.narrow(value.otherwise)
+        unchanged = then is value.then and otherwise is value.otherwise
+        return value if unchanged else Choice(value.condition, then, otherwise)
+
+    def emit(self, *nodes: Node) -> None:
+        for node in nodes:
+            if isinstance(node, Work):
+                self.work(node.work)
+            else:
+                self.output.append(node)
+
+    def work(self, work: WorkKind) -> None:
+        if self.output and isinstance(self.output[-1], Work):
+            self.output[-1] = _more_work(self.output[-1].work, work)
+        elif work:
+            self.output.append(Work(work))
+
+    def event(
+        self, kind: EventKind, profiler: Profiler, arguments: Arguments, method: str = "", path: Value | None = None
+    ) -> None:
+        self.seen.events += 1
+        if kind not in ("escape", "inspect"):
+            self.seen.statements_at_last_event = self.seen.statements
+        self.output.append(Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure))
+
+    def record(self, record: Record) -> None:
+        if not self.is_trial and not self.expects_failure:
+            self.seen.records.append(record)
+
+    def use(self, kind: UseKind, arguments: Arguments, subject: Value | None = None, name: str = "") -> None:
+        forgiven = self.frame.caught & {"AttributeError", "TypeError"}
+        is_hedged = self.is_hedged or bool(forgiven) or conditions.depends_on(self.facts, Origin.VERSION)
+        self.record(Use(kind, arguments, subject, name, is_hedged))

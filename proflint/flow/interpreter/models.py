@@ -1,0 +1,61 @@
+"""What the interpreter asks of the library models, which it is handed and never imports."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Arguments, External, Series, Value
+
+if TYPE_CHECKING:
+    from proflint.flow.interpreter.machine import Machine
+
+
+class Library(Protocol):
+    """A result of None means "as for unseen code"."""
+
+    def named(self, name: str) -> External: ...
+    def knows(self, name: str) -> bool: ...
+    def attribute(self, m: Machine, owner: External, name: str, site: Site) -> Value: ...
+    def subscript(self, m: Machine, owner: External, index: Value) -> Value: ...
+    def call(self, m: Machine, callee: External, arguments: Arguments) -> Value: ...
+    def call_method(self, m: Machine, receiver: Value, name: str, arguments: Arguments) -> Value | None: ...
+
+
+class Modelled(Value):
+    """A library object that carries its own behaviour. A result of None means "as for unseen code"."""
+
+    __slots__ = ()
+
+    def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        return None
+
+    def has_method(self, name: str) -> bool:
+        """Whether the attribute can be handed around as a bound method."""
+        return False
+
+    def assign(self, m: Machine, name: str, value: Value) -> bool:
+        """Returns whether the assignment is understood."""
+        return False
+
+    def call(self, m: Machine, arguments: Arguments) -> Value | None:
+        return None
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        return None
+
+    def item(self, m: Machine, index: Value | None) -> Value | None:
+        """An index of None is a slice."""
+        return None
+
+    def series(self) -> Series | None:
+        return None
+
+    def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
+        return None
+
+    def printed(self, m: Machine, site: Site) -> None:
+        """Notes that it is turned into text."""
+
+    def expose(self) -> None:
+        """Notes that unseen code has been handed this object."""

@@ -1,0 +1,301 @@
+"""Classes, their instances, and attributes of every kind of value."""
+
+import re
+from dataclasses import replace
+
+from proflint.flow.domain.conditions import NO_TAINT, Origin
+from proflint.flow.domain.hints import is_rank_name, is_settings_name, is_version_name
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    BASE,
+    OTHER_KEYS,
+    UNBOUND,
+    Arguments,
+    Choice,
+    Class,
+    Const,
+    DictObject,
+    External,
+    Function,
+    Instance,
+    ListObject,
+    Method,
+    Partial,
+    Scope,
+    Super,
+    Unknown,
+    Unloaded,
+    Value,
+    alternatives,
+    integer,
+    is_none,
+    is_scalar,
+    taint,
+)
+from proflint.flow.interpreter import calls, fields, implicit, managers, modules, statements, uses
+from proflint.flow.interpreter.control import choose, for_each_alternative, without
+from proflint.flow.interpreter.escapes import escape, put
+from proflint.flow.interpreter.machine import Frame, Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.timeline.tracked import Profiler
+from proflint.syntax import ir
+
+_MANGLED_NAME = re.compile(r"_[^_]\w*?(__\w+)")
+
+
+def unknown_named(name: str, *sources: Value) -> Unknown:
+    """An unknown value, with what its name suggests. A name only ever serves to tell guards and paths apart."""
+    is_settings = is_settings_name(name)
+    origins = [Origin.RANK] if is_rank_name(name) else [] if is_settings else [Origin.UNSEEN]
+    return Unknown(taint(*sources).union(origins, [Origin.VERSION] * is_version_name(name)), is_settings)
+
+
+def unknown_setting(name: str) -> Unknown:
+    return Unknown(frozenset({Origin.RANK}) if is_rank_name(name) else NO_TAINT, is_settings=True)
+
+
+def unknown_attribute(m: Machine, owner: Value, name: str) -> Value:
+    is_rank = is_rank_name(name)
+    if is_rank or is_settings_name(name) or (isinstance(owner, Unknown) and owner.is_settings):
+        given = m.derived((".", name), owner, origin=Origin.RANK if is_rank else None, is_settings=True)
+        return _or_else(m.narrow(m.setting_cells.values.get((owner, name), UNBOUND)), given)
+    return m.fresh(owner, unknown_named(name) if is_version_name(name) else owner, origin=Origin.UNSEEN)
+
+
+def _or_else(value: Value, fallback: Value) -> Value:
+    if isinstance(value, Choice):
+        return Choice(value.condition, _or_else(value.then, fallback), _or_else(value.otherwise, fallback))
+    return fallback if value is UNBOUND else value
+
+
+def assign_setting(m: Machine, owner: Unknown, name: str, value: Value) -> None:
+    """A flag is remembered. Of anything else, only that it differs from what was there."""
+    is_flag = isinstance(value, Const) and isinstance(value.value, bool)
+    changed = replace(m.fresh(owner, value, unknown_setting(name)), is_settings=True)
+    m.store.write(m.setting_cells, (owner, name), value if is_flag else changed)
+
+
+def define_class(m: Machine, code: ir.Code, bases: list[Value]) -> Class:
+    outer = m.frame.scope
+    scope = Scope(m.store.allocate(), code, outer.document, outer)
+    cls = Class(scope.cells, code, outer.document, bases)
+    with m.using(frame=Frame(scope, caller=m.frame.caller, context=m.frame.context, defining=cls)):
+        statements.run_block(m, code.body)
+    cls.lineage = _lineage(cls)
+    cls.is_dataclass = fields.is_named_tuple(cls) and not any(isinstance(base, Class) for base in bases)
+    return cls
+
+
+def _lineage(cls: Class) -> list[Value]:
+    """Depth first, keeping the last of each repeat: Python's order for all but contrived hierarchies."""
+    chain = [cls, *(each for base in cls.bases for each in (base.lineage if isinstance(base, Class) else [base]))]
+    return list(reversed(dict.fromkeys(reversed(chain))))
+
+
+def load_bases(m: Machine, cls: Class) -> None:
+    """Parses the modules of the project that the bases come from, which is not worth doing for most classes."""
+    if any(isinstance(base, Unloaded) for base in cls.lineage):
+        cls.bases = [modules.resolve(m, base) if isinstance(base, Unloaded) else base for base in cls.bases]
+        cls.bases = [
+            base if isinstance(base, Class | External) and base is not cls else Unknown() for base in cls.bases
+        ]
+        cls.lineage = [cls]
+        for base in cls.bases:
+            if isinstance(base, Class):
+                load_bases(m, base)
+        cls.lineage = _lineage(cls)
+
+
+def _is_passive(base: Value) -> bool:
+    return isinstance(base, External) and base.is_passive_base
+
+
+def has_unseen_base(cls: Class) -> bool:
+    return not all(isinstance(base, Class) or _is_passive(base) for base in cls.lineage)
+
+
+def class_attribute(cls: Class, name: str, after: Class | None = None) -> Value:
+    lineage = cls.lineage[cls.lineage.index(after) + 1 :] if after in cls.lineage else cls.lineage
+    for each in lineage:
+        if isinstance(each, Class):
+            if name in each.cells.values:
+                return each.cells.values[name]
+        elif not _is_passive(each):
+            break  # An unseen base may define it first.
+    return UNBOUND
+
+
+def defines(instance: Instance, name: str) -> bool:
+    return instance.cls is not None and class_attribute(instance.cls, name) is not UNBOUND
+
+
+def instantiate(m: Machine, cls: Class, arguments: Arguments) -> Value:
+    if calls.concerns_a_profiler(m, cls, arguments):
+        load_bases(m, cls)
+    instance = Instance(m.store.allocate(), cls, frozenset(m.loops))
+    implicit.on_creation(m, instance, cls)
+    if generating := fields.generating_class(cls):
+        fields.fill(m, instance, generating, arguments)
+    else:
+        calls.call_method(m, instance, "__init__", replace(arguments, is_statement=False))
+    return instance
+
+
+def as_default(value: Value, name: str) -> Value:
+    """Marks a number as one that the user can override under `name`."""
+    number = integer(value)
+    return Const(number, frozenset({f"{name}={number}"})) if number is not None else value
+
+
+def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
+    """The attribute's value. A `Method` stands for one that is not known but may be called."""
+    match owner:
+        case Choice():
+            # Reading from None raises, so that alternative goes no further.
+            present = without(owner, is_none)
+            # Code that holds either kind of profiler has its own way of telling them apart.
+            apis = {each.api for each in alternatives(present) if isinstance(each, Profiler)}
+            with m.using(is_hedged=m.is_hedged or len(apis) > 1):
+                return for_each_alternative(m, present, lambda each: get_attribute(m, each, name, site))
+        case External():
+            return m.library.attribute(m, owner, name, site)
+        case Unloaded():
+            return Unloaded(owner.file, (*owner.path, name))
+        case Instance():
+            return _instance_attribute(m, owner, name, site)
+        case Super(instance=Instance(cls=Class() as cls) | (Class() as cls)):
+            return _bound(m, class_attribute(cls, name, owner.after), owner.instance, name, site)
+        case Class():
+            return _bound(m, _class_value(m, owner, name), owner, name, site)
+        case Modelled():
+            return owner.attribute(m, name, site) or Method(owner, name)
+    return Method(owner, name)
+
+
+def _class_value(m: Machine, cls: Class, name: str) -> Value:
+    value = m.narrow(class_attribute(cls, name))
+    is_unreliable = isinstance(value, Const) and any(each.cells.is_unreliable for each in cls.visible_lineage())
+    return m.derived((".", name), cls, origin=Origin.UNSEEN) if is_unreliable else value
+
+
+def _instance_attribute(m: Machine, instance: Instance, name: str, site: Site) -> Value:
+    own = m.narrow(instance.cells.values.get(name, UNBOUND))
+    options = alternatives(own)
+    if name == "__class__" and instance.cls:
+        return instance.cls
+    if name == "__dict__" and instance.cls is None:
+        m.store.write(instance.cells, OTHER_KEYS, Unknown())
+        return DictObject(instance.cells)
+    if name == "__dict__":
+        instance.cells.is_unreliable = True
+        escape(m, instance)
+    if own is UNBOUND and (private := _MANGLED_NAME.fullmatch(name)) and private[1] in instance.cells.values:
+        return _instance_attribute(m, instance, private[1], site)
+    if UNBOUND in options:
+        shared = _class_value(m, instance.cls, name) if instance.cls else UNBOUND
+        if own is UNBOUND:
+            if not is_scalar(shared) or shared is UNBOUND or implicit.is_opaque_member(shared):
+                return _bound(m, shared, instance, name, site)
+            own = shared
+        else:
+            own = without(own, lambda each: each is UNBOUND)
+            own = own if shared is UNBOUND else choose(m, m.fresh_condition(), own, shared)
+    return _forget_scalars(m, own) if _may_have_changed(instance, name, own) else own
+
+
+def _may_have_changed(instance: Instance, name: str, value: Value) -> bool:
+    if instance.cells.is_unreliable:
+        return True
+    if not instance.cells.exposed:
+        return False
+    classes = instance.cls.visible_lineage() if instance.cls else []
+    methods = [code for cls in classes for code in cls.code.children if code.name not in ("__init__", "__post_init__")]
+    if not methods:
+        # Unseen code is handed plain data in order to read it, or to fill it in from a file or the command line.
+        return not (isinstance(value, Const) and value.defaults) and not isinstance(value, Unknown)
+    return any(name in method.assigned_attributes for method in methods)
+
+
+def _forget_scalars(m: Machine, value: Value) -> Value:
+    if isinstance(value, Choice):
+        return choose(m, m.fresh_condition(), _forget_scalars(m, value.then), _forget_scalars(m, value.otherwise))
+    return m.fresh(value, origin=Origin.UNSEEN) if is_scalar(value) else value
+
+
+def _bound(m: Machine, member: Value, receiver: Value, name: str, site: Site) -> Value:
+    if isinstance(member, Choice):
+        present = without(member, lambda each: each is UNBOUND)
+        return for_each_alternative(m, present, lambda each: _bound(m, each, receiver, name, site))
+    if member is UNBOUND:
+        base = receiver.cells.values.get(BASE) if isinstance(receiver, Instance) else None
+        if isinstance(base, Modelled):
+            return get_attribute(m, base, name, site)
+        if isinstance(receiver, Instance) and name != "__getattr__" and defines(receiver, "__getattr__"):
+            return calls.call_method(m, receiver, "__getattr__", Arguments(site, [Const(name)]))
+        return Method(receiver, name)
+    if implicit.is_opaque_member(member):
+        return Method(receiver, name)
+    if isinstance(member, managers.Wrapped) and isinstance(receiver, Instance):
+        return Partial(member, (receiver,))
+    if not isinstance(member, Function):
+        return member
+    if "classmethod" in member.flavours:
+        return Partial(member, (receiver.cls if isinstance(receiver, Instance) and receiver.cls else receiver,))
+    if "staticmethod" in member.flavours or isinstance(receiver, Class):
+        return member
+    if "property" in member.flavours:
+        return calls.call(m, member, Arguments(site, [receiver]))
+    return Partial(member, (receiver,))
+
+
+def as_owner(m: Machine, value: Value) -> Value:
+    """An attribute that is looked into. A path through modules grows without any of them being parsed."""
+    return value if isinstance(value, Unloaded) and not modules.is_hot(m, value) else as_data(m, value)
+
+
+def as_data(m: Machine, value: Value) -> Value:
+    """An attribute that is read and not called."""
+    if isinstance(value, Choice):
+        return choose(m, value.condition, as_data(m, value.then), as_data(m, value.otherwise))
+    if not isinstance(value, Method):
+        return modules.resolve_if_cheap(m, value)
+    receiver = value.receiver
+    if isinstance(receiver, ListObject) or (isinstance(receiver, Modelled) and receiver.has_method(value.name)):
+        return value
+    if isinstance(receiver, Instance) and receiver.cls and class_attribute(receiver.cls, value.name) is not UNBOUND:
+        escape(m, receiver)
+    if isinstance(receiver, Instance) and receiver.cls is None:
+        return unknown_attribute(m, m.derived("namespace", receiver, is_settings=True), value.name)
+    return unknown_attribute(m, receiver, value.name)
+
+
+def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
+    if isinstance(owner, Choice):
+        for_each_alternative(m, without(owner, is_none), lambda each: set_attribute(m, each, name, value))
+    elif isinstance(owner, Instance | Class):
+        cls = owner.cls if isinstance(owner, Instance) else None
+        member = class_attribute(cls, name) if cls else UNBOUND
+        is_property = isinstance(member, Function) and "property" in member.flavours
+        if is_property or implicit.is_opaque_member(member) or name == "__dict__" or _is_private_twice(cls, name):
+            escape(m, owner, value)  # Setters are not followed.
+        else:
+            uses.kept(m, value, "stored")
+            put(m, owner, name, value)
+    elif isinstance(owner, Unloaded) and isinstance(module := _loaded_module(m, owner), Scope):
+        put(m, module, name, value)
+    elif not (isinstance(owner, Modelled) and owner.assign(m, name, value)):
+        escape(m, value, *([] if isinstance(owner, Function) else [owner]))
+        if isinstance(owner, Unknown):
+            assign_setting(m, owner, name, value)
+
+
+def _is_private_twice(cls: Class | None, name: str) -> bool:
+    """Python gives each class its own `__name`, where the analysis has one for all."""
+    if cls is None or not name.startswith("__") or name.endswith("__"):
+        return False
+    return sum(name in each.code.assigned_attributes for each in cls.visible_lineage()) > 1
+
+
+def _loaded_module(m: Machine, owner: Unloaded) -> Value | None:
+    module = modules.resolve_if_cheap(m, owner)
+    return m.modules.get(module.file) if isinstance(module, Unloaded) and not module.path else None

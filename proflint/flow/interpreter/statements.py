@@ -1,0 +1,366 @@
+"""Runs statements."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from typing import Any
+
+from proflint.flow.domain.conditions import negate
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    NONE,
+    Arguments,
+    Choice,
+    Class,
+    Const,
+    DictObject,
+    External,
+    Function,
+    Items,
+    ListObject,
+    Unloaded,
+    Value,
+    is_scalar,
+)
+from proflint.flow.interpreter import (
+    calls,
+    containers,
+    control,
+    expressions,
+    implicit,
+    loops,
+    managers,
+    modules,
+    objects,
+    uses,
+)
+from proflint.flow.interpreter.escapes import GROWING_METHODS, constants_in, escape, forget, put
+from proflint.flow.interpreter.machine import Machine, Remainder
+from proflint.syntax import ir
+
+_MOST_OBJECTS_UNROLLED = 8
+_EXPECTING_FAILURE = ("raises", "assertRaises", "assertRaisesRegex", "assert_raises")
+
+
+def run_block(m: Machine, block: list[ir.Stmt], first: int = 0) -> None:
+    frame = m.frame
+    outer, depth = frame.statement, len(frame.remainders)
+    try:
+        for position in range(first, len(block)):
+            frame.statement = statement = block[position]
+            m.seen.statements += 1
+            if frame.on_yield is not None:
+                frame.remainders[depth:] = [Remainder(partial(run_block, m, block, position + 1), is_cleanup=False)]
+            _RUNNERS[type(statement)](m, statement)
+    finally:
+        frame.statement = outer
+        del frame.remainders[depth:]
+
+
+def run_with_cleanup(m: Machine, body: control.Action, cleanup: control.Action) -> None:
+    remainders = m.frame.remainders
+
+    def guarded() -> None:
+        remainders.append(Remainder(cleanup, is_cleanup=True))
+        try:
+            body()
+        finally:
+            remainders.pop()
+
+    control.protected(m, guarded, cleanup)
+
+
+def names_in(targets: Iterable[ir.Expr]) -> Iterator[str]:
+    for target in targets:
+        if isinstance(target, ir.Name):
+            yield target.id
+        elif isinstance(target, ir.Starred | ir.Display):
+            yield from names_in(target.items if isinstance(target, ir.Display) else [target.value])
+
+
+def bind(m: Machine, name: str, value: Value) -> None:
+    put(m, m.frame.scope.owner_of(name), name, value)
+
+
+def assign(m: Machine, target: ir.Expr, value: Value) -> None:
+    match target:
+        case ir.Name():
+            bind(m, target.id, value)
+        case ir.Attribute():
+            objects.set_attribute(m, objects.as_owner(m, expressions.reference(m, target.owner)), target.name, value)
+        case ir.Subscript():
+            owner, index = expressions.evaluate(m, target.owner), expressions.evaluate(m, target.index)
+            control.for_each_alternative(m, owner, lambda each: containers.set_item(m, each, index, value))
+        case ir.Starred():
+            assign(m, target.value, m.fresh(value))
+        case ir.Display() if isinstance(value, Choice):
+            control.for_each_alternative(m, value, lambda each: assign(m, target, each))
+        case ir.Display():
+            items = containers.items_of(m, value)
+            if items is None or len(items) != len(target.items) or any(isinstance(t, ir.Starred) for t in target.items):
+                escape(m, *([] if is_scalar(value) else [value]))
+                items = tuple(m.fresh(value) for _ in target.items)
+            for part, item in zip(target.items, items, strict=True):
+                assign(m, part, item)
+
+
+def _header(m: Machine, statement: ir.Stmt) -> Site:
+    return m.site(statement.start, statement.header_end)
+
+
+def _evaluate(m: Machine, statement: ir.Evaluate) -> None:
+    expr = statement.value
+    if isinstance(expr, ir.Call):
+        expressions.call(m, expr, is_statement=True)
+    else:
+        uses.bare_expression(m, expressions.evaluate(m, expr), m.site(expr.start, expr.end))
+
+
+def _assign(m: Machine, statement: ir.Assign) -> None:
+    if statement.value is not None:
+        value = expressions.evaluate(m, statement.value)
+        for target in statement.targets:
+            assign(m, target, value)
+
+
+def _delete(m: Machine, statement: ir.Delete) -> None:
+    for target in statement.targets:
+        if isinstance(target, ir.Subscript):
+            owner, index = expressions.evaluate(m, target.owner), expressions.evaluate(m, target.index)
+            control.for_each_alternative(m, owner, partial(containers.delete_item, m, index=index))
+        else:
+            assign(m, target, m.fresh())
+
+
+def _augmented_assign(m: Machine, statement: ir.AugmentedAssign) -> None:
+    current, operand = expressions.evaluate(m, statement.target), expressions.evaluate(m, statement.value)
+    result = expressions.operate(m, statement.operator, current, operand, statement.value)
+    if isinstance(current, ListObject | DictObject) and isinstance(result, type(current)):
+        for key, value in result.cells.values.items():
+            put(m, current, key, value)
+    else:
+        assign(m, statement.target, result)
+
+
+def _if(m: Machine, statement: ir.If) -> None:
+    guard = expressions.test(m, statement.test)
+    if isinstance(guard, bool):
+        uses.ruled_out(m, statement.otherwise if guard else statement.body)
+    control.branch(m, guard, lambda: run_block(m, statement.body), lambda: run_block(m, statement.otherwise))
+
+
+def _for(m: Machine, statement: ir.For) -> None:
+    site = m.site(statement.start, statement.header_end - 1)
+
+    def iteration(element: Value) -> None:
+        assign(m, statement.target, element)
+        run_block(m, statement.body)
+
+    def over(iterable: Value) -> None:
+        if isinstance(iterable, Items) and _is_worth_unrolling(iterable):
+            context = m.frame.context
+            try:
+                for position, item in enumerate(iterable.items):
+                    m.frame.context = m.context_within(statement, position)
+                    control.landing(m, "continue", partial(iteration, item))
+            finally:
+                m.frame.context = context
+            return
+        series = containers.iterate(m, iterable, site)
+        loops.over(m, series, site, iteration)
+
+    def whole() -> None:
+        for source in _growing(statement.iterable, statement):
+            escape(m, expressions.evaluate(m, source))
+        iterable = containers.contents(m, expressions.evaluate(m, statement.iterable))
+        if isinstance(iterable, Choice) and any(_is_worth_unrolling(each) for each in iterable.parts()):
+            control.for_each_alternative(m, iterable, over)
+        else:
+            over(iterable)
+        _run_else(m, statement.otherwise, outer_targets)
+
+    outer_targets = m.frame.targets
+    control.landing(m, "break", whole)
+
+
+@lru_cache(maxsize=1024)
+def _growing(source: ir.Expr, loop: ir.For) -> list[ir.Expr]:
+    """The lists that the loop iterates, also through `enumerate` or the like, and that its own body adds to."""
+    if isinstance(source, ir.Call) and source.name in ("enumerate", "zip", "tqdm", "iter"):
+        return [each for argument in source.arguments for each in _growing(argument.value, loop)]
+    name = ir.dotted(source)
+    for node in ir.within(*loop.body) if name else ():
+        grown = node.owner if isinstance(node, ir.Attribute) and node.name in GROWING_METHODS else None
+        grown = node.target if isinstance(node, ir.AugmentedAssign) else grown
+        if grown and ir.dotted(grown) == name:
+            return [source]
+    return []
+
+
+def _run_else(m: Machine, block: list[ir.Stmt], targets: dict[str, Any]) -> None:
+    """A `break` in a loop's `else` belongs to the loop around it."""
+    m.frame.targets = targets
+    run_block(m, block)
+
+
+def _is_worth_unrolling(value: Value) -> bool:
+    """A short list of callbacks or profilers: each needs following by itself."""
+    if isinstance(value, Choice):
+        return any(map(_is_worth_unrolling, value.parts()))
+    if not isinstance(value, Items) or len(value.items) > _MOST_OBJECTS_UNROLLED:
+        return False
+    return any(not is_scalar(item) and not isinstance(item, Items | ListObject) for item in value.items)
+
+
+def _while(m: Machine, statement: ir.While) -> None:
+    site = m.site(statement.start, statement.header_end - 1)
+
+    def iteration(index: Value) -> None:
+        control.branch(
+            m, negate(expressions.test(m, statement.test)), lambda: control.jump(m, "finish", site), lambda: None
+        )
+        run_block(m, statement.body)
+
+    def whole() -> None:
+        control.landing(m, "finish", lambda: loops.repeat(m, None, "plain", site, iteration))
+        _run_else(m, statement.otherwise, outer_targets)
+
+    outer_targets = m.frame.targets
+    control.landing(m, "break", whole)
+
+
+def _with(m: Machine, statement: ir.With, position: int = 0) -> None:
+    if position == len(statement.items):
+        run_block(m, statement.body)
+        return
+    item = statement.items[position]
+    site = m.site(item.manager.start, item.manager.end)
+    manager = expressions.evaluate(m, item.manager)
+    if statement.is_async:
+        manager = managers.as_synchronous(m, manager)
+    entered = managers.enter(m, manager, site)
+    expects_failure = isinstance(item.manager, ir.Call) and item.manager.name in _EXPECTING_FAILURE
+
+    def body() -> None:
+        if item.target is not None:
+            assign(m, item.target, entered)
+        with m.using(expects_failure=m.expects_failure or expects_failure):
+            if expects_failure or (isinstance(item.manager, ir.Call) and item.manager.name == "suppress"):
+                control.attempt(m, lambda: _with(m, statement, position + 1), lambda: None)
+            else:
+                _with(m, statement, position + 1)
+
+    managers.run_within(m, manager, site, body)
+
+
+def _try(m: Machine, statement: ir.Try) -> None:
+    frame = m.frame
+
+    def body() -> None:
+        caught, frame.caught = frame.caught, frame.caught | _forgiven(statement)
+        try:
+            run_block(m, statement.body)
+        finally:
+            frame.caught = caught
+        run_block(m, statement.otherwise)
+
+    def recovery(handlers: list[list[ir.Stmt]]) -> None:
+        is_first = m.fresh_condition() if len(handlers) > 1 else True
+        control.branch(m, is_first, lambda: run_block(m, handlers[0]), lambda: recovery(handlers[1:]))
+
+    def fall_back() -> None:
+        with m.using(is_hedged=m.is_hedged or bool(_forgiven(statement) & {"AttributeError", "TypeError"})):
+            recovery(statement.handlers)
+
+    def attempt() -> None:
+        only_imports = all(isinstance(each, ir.Import | ir.Assign) for each in statement.body)
+        if not statement.handlers or (only_imports and any(isinstance(each, ir.Import) for each in statement.body)):
+            body()  # Profiling is on, so the import works.
+        else:
+            control.attempt(m, body, fall_back)
+
+    if statement.cleanup:
+        run_with_cleanup(m, attempt, lambda: run_block(m, statement.cleanup))
+    else:
+        attempt()
+
+
+def _forgiven(statement: ir.Try) -> frozenset[str]:
+    """A broad `except` around a few lines is aimed at them; around a whole program it is not."""
+    is_aimed = statement.caught & {"Exception", "BaseException"} and len(statement.body) <= 2
+    is_simple = all(isinstance(each, ir.Assign | ir.AugmentedAssign | ir.Leave) for each in statement.body)
+    return statement.caught | {"AttributeError"} if is_aimed and is_simple else statement.caught
+
+
+def _leave(m: Machine, statement: ir.Leave) -> None:
+    value = NONE if statement.value is None else expressions.evaluate(m, statement.value)
+    if statement.kind == "raise":
+        escape(m, value)  # Whoever catches it can get at what it holds.
+        control.abort(m, "raise", _header(m, statement))
+    else:
+        uses.kept(m, value, "returned")
+        control.jump(m, statement.kind, _header(m, statement), value)
+
+
+def _import(m: Machine, statement: ir.Import) -> None:
+    for binding in statement.imports:
+        value = modules.imported(m, binding)
+        if binding.name != "*":
+            bind(m, binding.name, value)
+        elif isinstance(value, External | Unloaded):
+            module = m.frame.scope.module
+            module.star_imports.append(value)
+            forget(m, module, modules.maybe_exported(m, value, constants_in(module)))
+
+
+def make_function(m: Machine, code: ir.Code) -> Function:
+    defaults = {}
+    for parameter in code.parameters:
+        if parameter.default is not None:
+            default = expressions.evaluate(m, parameter.default)
+            is_number = isinstance(default, Const) and type(default.value) is int and not default.defaults
+            defaults[parameter.name] = objects.as_default(default, parameter.name) if is_number else default
+    scope = m.frame.scope
+    while scope.code.kind == "class" and scope.parent:
+        scope = scope.parent
+    return Function(code, scope, defaults, owner=m.frame.defining)
+
+
+def _decorated(m: Machine, statement: ir.Define | ir.DefineClass, value: Function | Class) -> None:
+    m.definitions[statement.code] = value
+    result: Value = value
+    for expr in reversed(statement.decorators):
+        if isinstance(expr, ir.Attribute) and expr.name in ("setter", "deleter"):
+            return
+        decorator, site = expressions.reference(m, expr), m.site(expr.start, expr.end)
+        uses.decorator(m, decorator, site)
+        result = calls.decorate(m, decorator, result, Arguments(site))
+        if isinstance(result, Function) and result.code is statement.code:
+            m.definitions[statement.code] = result
+    bind(m, statement.code.name, result)
+
+
+def _define_class(m: Machine, statement: ir.DefineClass) -> None:
+    # `Base[T]` behaves as `Base`.
+    written = [base.owner if isinstance(base, ir.Subscript) else base for base in statement.bases]
+    bases = [objects.as_owner(m, expressions.reference(m, base)) for base in written]
+    cls = objects.define_class(m, statement.code, bases)
+    cls.may_share_instances = implicit.may_share_instances(statement)
+    _decorated(m, statement, cls)
+
+
+_RUNNERS: dict[type, Callable[[Machine, Any], None]] = {
+    ir.Stmt: lambda m, statement: None,
+    ir.Evaluate: _evaluate,
+    ir.Assign: _assign,
+    ir.Delete: _delete,
+    ir.AugmentedAssign: _augmented_assign,
+    ir.If: _if,
+    ir.For: _for,
+    ir.While: _while,
+    ir.With: _with,
+    ir.Try: _try,
+    ir.Leave: _leave,
+    ir.Import: _import,
+    ir.Define: lambda m, statement: _decorated(m, statement, make_function(m, statement.code)),
+    ir.DefineClass: _define_class,
+}

@@ -1,0 +1,70 @@
+"""Uses of a profiler or a label that are not calls: printing, storing and returning it, and some slips."""
+
+from collections.abc import Iterable
+
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    BASE,
+    Arguments,
+    DictObject,
+    External,
+    Instance,
+    Items,
+    ListObject,
+    Method,
+    Value,
+    alternatives,
+)
+from proflint.flow.interpreter.escapes import profilers_in
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.timeline.events import Dropped
+from proflint.flow.timeline.tracked import Profiler, SpanLabel
+from proflint.syntax import ir
+
+
+def bare_expression(m: Machine, value: Value, site: Site) -> None:
+    for each in alternatives(value):
+        if isinstance(each, Method) and isinstance(each.receiver, Profiler):
+            m.event("mention", each.receiver, Arguments(site), each.name)
+    printed(m, [value], site)
+
+
+def printed(m: Machine, values: Iterable[Value], site: Site) -> None:
+    for value in values:
+        for each in alternatives(value):
+            if isinstance(each, Modelled):
+                each.printed(m, site)
+
+
+def kept(m: Machine, value: Value, how: str) -> None:
+    """A profiler that is stored or returned is there to be read later."""
+    for each in alternatives(value):
+        for profiler in profilers_in(m, each) if isinstance(each, Profiler | Items | ListObject | DictObject) else ():
+            m.event("inspect", profiler, profiler.arguments, how)
+
+
+def ruled_out(m: Machine, block: list[ir.Stmt]) -> None:
+    """A block that this caller's constants rule out may read a profiler for another caller."""
+    for node in ir.within(*block) if m.tracks_objects else ():
+        if isinstance(node, ir.Name):
+            value = m.frame.scope.owner_of(node.id).cells.values.get(node.id)
+            if isinstance(value, Profiler):
+                m.event("inspect", value, value.arguments, "stored")
+
+
+def joined_by_and(m: Machine, left: Value, right: Value, expr: ir.Logical) -> None:
+    """`with A and B:` enters only `B`."""
+    statement = m.frame.statement
+    if not isinstance(statement, ir.With) or not any(item.manager.start == expr.start for item in statement.items):
+        return
+    watched = Profiler | SpanLabel
+    left = left.cells.values.get(BASE, left) if isinstance(left, Instance) else left
+    if isinstance(left, watched) or (isinstance(left, Modelled) and isinstance(right, watched)):
+        dropped = expr.left.right if isinstance(expr.left, ir.Logical) else expr.left
+        m.record(Dropped("and", left, m.site(dropped.start, dropped.end), m.site(expr.left.end, expr.right.start)))
+
+
+def decorator(m: Machine, decorator: Value, site: Site) -> None:
+    if isinstance(decorator, External) and decorator.name == "torch.profiler.record_function":
+        m.record(Dropped("decorator", SpanLabel(), site))

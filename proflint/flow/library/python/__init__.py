@@ -1,0 +1,1 @@
+"""Models of builtins and the standard library."""

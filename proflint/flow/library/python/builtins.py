@@ -1,0 +1,264 @@
+"""Builtins, and the parts of the standard library that numbers and functions pass through."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.values import (
+    NONE,
+    UNBOUND,
+    Arguments,
+    Bounded,
+    Choice,
+    Class,
+    Const,
+    External,
+    Flavour,
+    Function,
+    Instance,
+    Linear,
+    Partial,
+    Super,
+    Unknown,
+    Value,
+    alternatives,
+    as_count,
+    defaults_of,
+    from_count,
+    integer,
+    is_scalar,
+    text,
+)
+from proflint.flow.interpreter import containers, control, objects, uses
+from proflint.flow.interpreter.arithmetic import from_truth, join_texts, truth
+from proflint.flow.interpreter.escapes import constants_in, escape, forget
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.python import iterables
+from proflint.flow.library.registry import MODELS, models, within
+from proflint.flow.timeline.tracked import Profiler, Results
+from proflint.model.count import Count
+
+
+@dataclass(eq=False)
+class Transparent(Modelled):
+    """A decorator that changes nothing of interest, or a context manager that does nothing of interest."""
+
+    def call(self, m: Machine, arguments: Arguments) -> Value | None:
+        return arguments.get("", 0)
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        return m.fresh() if name in ("__enter__", "__exit__") else None
+
+
+@models(*within("typing", "override final no_type_check"), "abc.abstractmethod")
+def transparent(m: Machine, arguments: Arguments) -> Value:
+    """Works with and without brackets."""
+    subject = arguments.get("", 0)
+    return subject if subject is not None and not is_scalar(subject) else Transparent()
+
+
+@models("functools.update_wrapper")
+def _update_wrapper(m: Machine, arguments: Arguments) -> Value | None:
+    return arguments.get("wrapper", 0)
+
+
+@models("functools.wraps")
+def _wraps(m: Machine, arguments: Arguments) -> Value:
+    return Transparent()
+
+
+@models("typing.cast")
+def _cast(m: Machine, arguments: Arguments) -> Value | None:
+    return arguments.get("val", 1)
+
+
+def _with_flavour(flavour: Flavour, m: Machine, arguments: Arguments) -> Value | None:
+    function = arguments.get("", 0)
+    if isinstance(function, Function):
+        return replace(function, flavours=function.flavours | {flavour})
+    escape(m, *arguments.values())
+    return Unknown(is_wrapper=True)
+
+
+MODELS.update(
+    {
+        "builtins.staticmethod": partial(_with_flavour, "staticmethod"),
+        "builtins.classmethod": partial(_with_flavour, "classmethod"),
+        "builtins.property": partial(_with_flavour, "property"),
+        "contextlib.contextmanager": partial(_with_flavour, "contextmanager"),
+        "contextlib.asynccontextmanager": partial(_with_flavour, "contextmanager"),
+    }
+)
+
+
+@models(*within("functools", "lru_cache cache cached_property"))
+def _cached(m: Machine, arguments: Arguments) -> Value | None:
+    function = arguments.get("", 0)
+    if not isinstance(function, Function):
+        return External(arguments.callee) if function is None or isinstance(function, Const) else None
+    added: set[Flavour] = {"cached", "property"} if arguments.callee.endswith("property") else {"cached"}
+    return replace(function, flavours=function.flavours | added)
+
+
+@models("functools.partial")
+def _partial(m: Machine, arguments: Arguments) -> Value | None:
+    if not arguments.positional or arguments.more_positional:
+        return None
+    return Partial(
+        arguments.positional[0], tuple(arguments.positional[1:]), arguments.keywords, arguments.more_keywords
+    )
+
+
+@models("builtins.super")
+def _super(m: Machine, arguments: Arguments) -> Value | None:
+    function = m.frame.function
+    if function is None or function.owner is None or not function.code.parameters:
+        return None
+    return Super(m.frame.scope.cells.values.get(function.code.parameters[0].name, Unknown()), function.owner)
+
+
+@models("builtins.getattr")
+def _getattr(m: Machine, arguments: Arguments) -> Value | None:
+    name, default = text(arguments.get("", 1)), arguments.get("", 2)
+    if name is None:
+        return None
+    with m.using(is_hedged=default is not None):
+        value = objects.as_data(m, objects.get_attribute(m, arguments.positional[0], name, arguments.site))
+    return (
+        value
+        if default is None or isinstance(value, Unknown)
+        else control.choose(m, m.fresh_condition(), value, default)
+    )
+
+
+@models("builtins.setattr", "builtins.object.__setattr__")
+def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
+    if len(arguments.positional) != 3:
+        return None
+    owner, name, value = arguments.positional
+    if (known := text(name)) is not None:
+        objects.set_attribute(m, owner, known, value)
+        return NONE
+    if isinstance(owner, Instance | Class):
+        owner.cells.is_unreliable = True
+    escape(m, value)
+    return NONE
+
+
+@models("builtins.hasattr")
+def _hasattr(m: Machine, arguments: Arguments) -> Value:
+    owner, name = arguments.get("", 0), text(arguments.get("", 1))
+    if not isinstance(owner, Instance):
+        return m.derived("hasattr", *arguments.positional, origin=Origin.VERSION)
+    current = m.narrow(owner.cells.values.get(name, UNBOUND))
+    return m.fresh() if current is UNBOUND or isinstance(current, Choice | Unknown) else Const(True)
+
+
+@models(*within("builtins", "issubclass callable id abs round"), *within("math", "floor sqrt"))
+@models(
+    *within("os.path", "abspath expanduser realpath dirname basename normpath"), *within("torch.cuda", "is_available")
+)
+def _pure(m: Machine, arguments: Arguments) -> Value:
+    return m.derived(arguments.callee, *arguments.values())
+
+
+@models("builtins.isinstance", "builtins.type")
+def _test_type(m: Machine, arguments: Arguments) -> Value:
+    """Code that asks which kind of profiler it holds knows that the kinds differ."""
+    is_profiler = any(isinstance(each, Profiler) for each in alternatives(arguments.get("", 0) or NONE))
+    return m.derived(arguments.callee, *arguments.values(), origin=Origin.VERSION if is_profiler else None)
+
+
+@models(*within("builtins", "locals eval breakpoint"), "code.interact", "IPython.embed")
+@models("pdb.set_trace", "ipdb.set_trace", "pudb.set_trace")
+def _reflect(m: Machine, arguments: Arguments | None = None) -> Value:
+    escape(m, m.frame.scope, m.frame.scope.module)
+    return m.fresh()
+
+
+@models(*within("builtins", "globals exec"))
+def open_globals(m: Machine, arguments: Arguments | None = None) -> Value:
+    """Scripts do this to let a file or the command line override their constants."""
+    result, module = _reflect(m), m.frame.scope.module
+    forget(m, module, constants_in(module))
+    return result
+
+
+@models("builtins.vars")
+def _vars(m: Machine, arguments: Arguments) -> Value | None:
+    owner = arguments.get("", 0)
+    if owner is None:
+        return _reflect(m, arguments)
+    return objects.as_data(m, objects.get_attribute(m, owner, "__dict__", arguments.site))
+
+
+@models("sys.exit", "os._exit", *within("builtins", "exit quit"))
+def _exit(m: Machine, arguments: Arguments) -> None:
+    control.abort(m, "exit", arguments.site)
+
+
+@models("builtins.print", "builtins.repr", "pprint.pprint")
+def _print(m: Machine, arguments: Arguments) -> Value:
+    uses.printed(m, arguments.positional, arguments.site)
+    return m.fresh()
+
+
+@models("builtins.bool")
+def _bool(m: Machine, arguments: Arguments) -> Value:
+    return from_truth(truth(m, arguments.get("", 0) or NONE))
+
+
+@models("builtins.int")
+def _int(m: Machine, arguments: Arguments, rounding: Callable[[float], int] = int) -> Value:
+    value = arguments.get("", 0)
+    if isinstance(value, Const) and isinstance(value.value, int | float) and abs(value.value) < 1e30:
+        return Const(rounding(value.value), value.defaults)
+    return value if isinstance(value, Linear | Bounded) else _pure(m, arguments)
+
+
+MODELS["math.ceil"] = partial(_int, rounding=math.ceil)
+
+
+def _extreme(is_minimum: bool, m: Machine, arguments: Arguments) -> Value | None:
+    values = arguments.positional
+    if len(values) == 1 and isinstance(values[0], Results):
+        rows = containers.measure(m, values[0], arguments.site)
+        iterables.apply_key(m, rows, arguments)
+        return containers.element_at(m, rows, m.fresh())
+    if len(values) < 2 or arguments.keywords or arguments.more_positional:
+        return None
+    numbers = [integer(value) for value in values]
+    if not any(number is not None for number in numbers) or any(number and number < 0 for number in numbers):
+        return _pure(m, arguments)
+    count = reduce(Count.minimum if is_minimum else Count.maximum, map(as_count, values))
+    return from_count(count, defaults_of(*values))
+
+
+MODELS.update({"builtins.min": partial(_extreme, True), "builtins.max": partial(_extreme, False)})
+
+
+@models("builtins.dict", "collections.OrderedDict")
+def _dict(m: Machine, arguments: Arguments) -> Value:
+    source = arguments.get("", 0)
+    result = containers.new_dict(m, *(containers.entries_of(m, source) if source else ({}, False)))
+    containers.update(m, result, arguments.keywords, arguments.more_keywords)
+    return result
+
+
+def environment_variable(m: Machine, name: Value) -> Value:
+    """Never its default: the variable is there to be set."""
+    return m.derived("environment", name, origin=Origin.RANK if "RANK" in (text(name) or "") else Origin.UNSEEN)
+
+
+@models("os.getenv", "os.environ.get")
+def _getenv(m: Machine, arguments: Arguments) -> Value:
+    return environment_variable(m, arguments.get("key", 0) or NONE)
+
+
+@models("builtins.str", "os.fspath")
+def _str(m: Machine, arguments: Arguments) -> Value:
+    uses.printed(m, arguments.positional, arguments.site)
+    return join_texts(m, arguments.positional[:1])

@@ -1,0 +1,190 @@
+"""The lengths of what loops iterate."""
+
+from dataclasses import replace
+from functools import partial, reduce
+
+from proflint.flow.domain.values import (
+    Arguments,
+    Choice,
+    Const,
+    Items,
+    Series,
+    Unknown,
+    Value,
+    as_count,
+    defaults_of,
+    from_count,
+    integer,
+    is_none,
+)
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.interpreter import calls, containers, loops
+from proflint.flow.interpreter.arithmetic import binary
+from proflint.flow.interpreter.control import for_each_alternative
+from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.library.registry import models, within
+from proflint.flow.timeline.tracked import Results
+from proflint.model.count import ANY, Count
+
+# Endless as far as any schedule can tell, yet it lets `zip` and `islice` give an exact count.
+_ENDLESS = Count(10**18, None)
+
+
+def _series(m: Machine, arguments: Arguments, keyword: str = "iterable") -> Series:
+    return containers.iterate(m, arguments.get(keyword, 0) or Unknown(), arguments.site)
+
+
+def _counting(m: Machine, count: Count, start: Value, step: Value, *bounds: Value) -> Series:
+    def element(index: Value) -> Value:
+        if integer(step) is None:
+            return m.fresh()
+        offset = binary(m, "*", index, step)
+        return offset if integer(start) == 0 else binary(m, "+", offset, start)
+
+    return Series(count, defaults_of(start, step, *bounds), element)
+
+
+@models("builtins.range", "tqdm.trange")
+def _range(m: Machine, arguments: Arguments) -> Value:
+    bounds = arguments.positional
+    if arguments.more_positional or not 1 <= len(bounds) <= 3:
+        return Series(ANY)
+    start, stop, step = (Const(0), bounds[0], Const(1)) if len(bounds) == 1 else (*bounds, Const(1))[:3]
+    first, last, stride = integer(start), integer(stop), integer(step)
+    count = ANY
+    if first is not None and last is not None and stride:
+        count = Count.exactly(containers.range_length(first, last, stride))
+    elif first is not None and first >= 0 and stride and stride > 0:
+        count = as_count(stop).shifted(-first).divided(stride, round_up=True)
+    return _counting(m, count, start, step, stop)
+
+
+@models("itertools.count")
+def _count(m: Machine, arguments: Arguments) -> Value:
+    return _counting(m, _ENDLESS, arguments.get_or("start", 0, Const(0)), arguments.get_or("step", 1, Const(1)))
+
+
+@models("itertools.cycle")
+def _cycle(m: Machine, arguments: Arguments) -> Value:
+    source = _series(m, arguments)
+    escape(m, containers.element_at(m, source, m.fresh()))
+    return Series(_ENDLESS, is_loader=source.is_loader)
+
+
+@models("itertools.repeat")
+def _repeat(m: Machine, arguments: Arguments) -> Value:
+    escape(m, *arguments.positional[:1])
+    times = arguments.get("times", 1)
+    return Series(_ENDLESS if times is None else as_count(times), defaults_of(times))
+
+
+@models("builtins.enumerate")
+def _enumerate(m: Machine, arguments: Arguments) -> Value:
+    source = arguments.get("iterable", 0)
+    start = arguments.get_or("start", 1, Const(0))
+    series = _series(m, arguments)
+    if source is None:
+        return series
+
+    def element(index: Value) -> Value:
+        return Items((binary(m, "+", index, start), containers.element_at(m, series, index)))
+
+    return replace(series, element=element)
+
+
+@models("builtins.zip")
+def _zip(m: Machine, arguments: Arguments) -> Value:
+    parts = [containers.iterate(m, each, arguments.site) for each in arguments.positional]
+    if not parts or arguments.more_positional:
+        return Series(ANY)
+    return Series(
+        reduce(Count.minimum, (part.count for part in parts)),
+        defaults_of(*parts),
+        lambda index: Items(tuple(containers.element_at(m, part, index) for part in parts)),
+        any(part.is_loader for part in parts),
+    )
+
+
+@models("itertools.chain", "itertools.product")
+def _combined(m: Machine, arguments: Arguments) -> Value:
+    parts = [containers.iterate(m, each, arguments.site) for each in arguments.positional]
+    escape(m, *(containers.element_at(m, part, m.fresh()) for part in parts))
+    if not parts or arguments.more_positional or arguments.keywords:
+        return Series(ANY)
+    counts = [part.count for part in parts]
+    return Series(
+        reduce(Count.__mul__ if arguments.callee == "itertools.product" else Count.__add__, counts), defaults_of(*parts)
+    )
+
+
+@models("itertools.islice")
+def _islice(m: Machine, arguments: Arguments) -> Value:
+    source, bounds = _series(m, arguments), arguments.positional[1:]
+    if arguments.more_positional or not bounds:
+        return Series(ANY)
+    start, stop, step = (Const(0), bounds[0], Const(1)) if len(bounds) == 1 else (*bounds, Const(1))[:3]
+    first, stride = 0 if is_none(start) else integer(start), 1 if is_none(step) else integer(step)
+    count = source.count if is_none(stop) else source.count.minimum(as_count(stop))
+    if first is None or not stride or stride < 0:
+        return Series(Count(0, count.high), source.defaults | defaults_of(stop), is_loader=source.is_loader)
+    return Series(
+        count.shifted(-first).divided(stride, round_up=True),
+        source.defaults | defaults_of(*bounds),
+        lambda index: containers.element_at(
+            m, source, binary(m, "+", binary(m, "*", index, Const(stride)), Const(first))
+        ),
+        source.is_loader,
+    )
+
+
+@models("tqdm.tqdm", "tqdm.tqdm_notebook", "rich.progress.track", "builtins.iter")
+def _same(m: Machine, arguments: Arguments) -> Value:
+    source = arguments.get("iterable", 0)
+    if source is None or (arguments.callee == "builtins.iter" and len(arguments.positional) > 1):
+        escape(m, *arguments.values())
+        return m.fresh()
+    return source if isinstance(source, Choice) else _series(m, arguments)
+
+
+@models(*within("builtins", "sorted reversed"))
+def _reordered(m: Machine, arguments: Arguments) -> Value:
+    source = arguments.get("", 0) or Unknown()
+    series = _series(m, arguments)
+    escape(m, containers.element_at(m, series, m.fresh()))
+    apply_key(m, series, arguments)
+    return source if isinstance(source, Results) else Series(series.count, series.defaults)
+
+
+def apply_key(m: Machine, series: Series, arguments: Arguments) -> None:
+    """Calls the `key=` of `sorted`, `min` or `max` for each element."""
+    if (key := arguments.get("key")) is not None and not is_none(key):
+        loops.over(m, series, arguments.site, lambda each: calls.call(m, key, Arguments(arguments.site, [each])))
+
+
+@models("builtins.sum")
+def _sum(m: Machine, arguments: Arguments) -> Value | None:
+    items = containers.items_of(m, arguments.get("", 0))
+    return None if items is None else reduce(partial(binary, m, "+"), items, arguments.get("start", 1) or Const(0))
+
+
+@models(*within("builtins", "list tuple"))
+def _list(m: Machine, arguments: Arguments) -> Value:
+    def copy(source: Value) -> Value:
+        if isinstance(source, Results):
+            return source
+        if (items := containers.items_of(m, source)) is not None:
+            return containers.new_list(m, items)
+        m.work(WorkKind.CALL)  # It may run a generator.
+        return containers.list_of(m, containers.iterate(m, source, arguments.site))
+
+    return for_each_alternative(m, arguments.get_or("", 0, Items(())), copy)
+
+
+@models("builtins.len")
+def _len(m: Machine, arguments: Arguments) -> Value:
+    source = arguments.get("", 0) or Unknown()
+    series = containers.measure(m, source, arguments.site)
+    if isinstance(source, Unknown):
+        return m.derived("len", source)
+    return m.fresh() if series.count == ANY else from_count(series.count, series.defaults)

@@ -1,0 +1,71 @@
+"""Paths, and the calls that look at files or may move them."""
+
+import re
+from collections.abc import Iterator
+
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import NONE, Arguments, Const, Value, identity
+from proflint.flow.interpreter.arithmetic import join_texts
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.registry import models, within
+from proflint.flow.timeline.tracked import PathObject
+from proflint.syntax import ir
+
+
+class _Path(PathObject, Modelled):
+    def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        return _Path(m.derived(name, self.text)) if name == "parent" else None
+
+    def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
+        return _Path(join_texts(m, [left, Const("/"), right])) if symbol == "/" else None
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        if name == "as_posix":
+            return self.text
+        if name == "joinpath":
+            return _path(m, arguments.after(self))
+        if name in ("resolve", "absolute", "expanduser", "with_suffix", "with_name"):
+            return _Path(m.derived(name, self.text, *arguments.values()))
+        if name in ("exists", "is_file", "is_dir", "glob", "iterdir"):
+            return _look_at_files(m, arguments)
+        return NONE if name == "mkdir" else None
+
+
+def _separated(parts: list[Value]) -> Iterator[Value]:
+    for position, part in enumerate(parts):
+        yield from (Const("/"), part) if position else (part,)
+
+
+@models("os.path.join")
+def _join_paths(m: Machine, arguments: Arguments) -> Value:
+    return m.fresh() if arguments.more_positional else join_texts(m, list(_separated(arguments.positional)))
+
+
+@models("os.system", "os.popen", *within("subprocess", "run call check_call check_output Popen"))
+def _run_command(m: Machine, arguments: Arguments) -> None:
+    """Each word of a command, as it is written, may be a path that it moves or reads."""
+    for node in ir.within(*arguments.written.values()):
+        if isinstance(node, ir.Constant) and isinstance(node.value, str):
+            m.seen.texts_used.update(identity(Const(word)) for word in re.findall(r"[\w./-]+", node.value))
+
+
+@models("os.chdir", "contextlib.chdir")
+def _change_folder(m: Machine, arguments: Arguments) -> None:
+    m.seen.changes_folder = True
+
+
+@models("pathlib.Path")
+def _path(m: Machine, arguments: Arguments) -> Value:
+    return _Path(_join_paths(m, arguments))
+
+
+@models(*within("pathlib.Path", "cwd home"))
+def _known_folder(m: Machine, arguments: Arguments) -> Value:
+    return _Path(m.derived(arguments.callee))
+
+
+@models(*within("os", "listdir path.exists path.isfile path.isdir"), "glob.glob")
+def _look_at_files(m: Machine, arguments: Arguments) -> Value:
+    return m.fresh(origin=Origin.FILES)

@@ -1,0 +1,154 @@
+"""What a profiler and its results do when they are used: this is where calls become events."""
+
+from proflint.flow.domain.conditions import LoopId
+from proflint.flow.domain.hints import words
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    NONE,
+    Arguments,
+    Const,
+    External,
+    Linear,
+    Series,
+    Unknown,
+    Value,
+    alternatives,
+    is_none,
+    is_scalar,
+)
+from proflint.flow.interpreter import calls, control, loops
+from proflint.flow.interpreter.arithmetic import binary
+from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.timeline.events import EXITED, Dropped, EventKind, HandlerRun, events_in
+from proflint.flow.timeline.tracked import Profiler, Results
+from proflint.model import signatures
+from proflint.model.count import ANY
+
+_EVENTS: dict[str, EventKind] = {
+    "start": "start", "__enter__": "start", "stop": "stop", "__exit__": "stop", "step": "step",
+    "key_averages": "read", "events": "read", "table": "read", "total_average": "read",
+    "export_stacks": "read", "export_memory_timeline": "read", "export_chrome_trace": "export",
+}  # fmt: skip
+
+
+_HARMLESS_METHODS = words(
+    "add_metadata add_metadata_json preset_metadata_json toggle_collection_dynamic get_trace_id "
+    "set_custom_trace_id_callback"
+)
+
+
+class _Results(Results, Modelled):
+    def _row(self) -> Value:
+        return _Results(self.profiler, self.kind, is_row=True)
+
+    def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        if self.is_row and name in signatures.RENAMED_ROW_ATTRIBUTES:
+            m.use("row", Arguments(site), self, name)
+        return m.fresh() if self.is_row else None
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        if name == "table":
+            m.use("table", arguments, self)
+        is_averaged = name in ("key_averages", "total_average")
+        return _Results(self.profiler, "averages", is_row=name == "total_average") if is_averaged else m.fresh()
+
+    def item(self, m: Machine, index: Value | None) -> Value | None:
+        return self if index is None else self._row()
+
+    def series(self) -> Series | None:
+        return Series(ANY, element=lambda _: self._row())
+
+
+class TorchProfiler(Profiler, Modelled):
+    def has_method(self, name: str) -> bool:
+        return True
+
+    def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        members = signatures.PROFILE_MEMBERS if self.api == "profile" else signatures.AUTOGRAD_PROFILE_MEMBERS
+        if self.api in ("profile", "autograd") and name not in members and not name.startswith("_"):
+            subclasses = self.wrapper.cls.visible_lineage() if self.wrapper and self.wrapper.cls else []
+            if name not in self.added_attributes.union(*(cls.code.assigned_attributes for cls in subclasses)):
+                m.use("member", Arguments(site), self, name)
+            return Unknown()
+        if name in _EVENTS or name in _HARMLESS_METHODS or name.endswith("_trace") or name.startswith("_"):
+            return None
+        if name == "step_num" and self.counter and not self.counter.exposed and m.handling is None:
+            return m.narrow(self.counter.values["step_num"])
+        if name in ("function_events", "self_cpu_time_total"):
+            m.event("read", self, Arguments(site), name)
+            return _Results(self, "events") if name == "function_events" else m.fresh()
+        if name in ("profiler", "kineto_results", "on_trace_ready"):
+            m.event("inspect", self, Arguments(site), name)
+        return m.fresh()
+
+    def assign(self, m: Machine, name: str, value: Value) -> bool:
+        self.added_attributes.add(name)
+        escape(m, value)
+        return name not in signatures.PROFILE_MEMBERS
+
+    def printed(self, m: Machine, site: Site) -> None:
+        """An autograd profiler prints as its table; the other kind prints only its address."""
+        if self.api in ("autograd", "legacy"):
+            m.event("read", self, Arguments(site), "print")
+
+    def call(self, m: Machine, arguments: Arguments) -> Value | None:
+        if self.api == "profile":
+            m.use("member", arguments, self, "__call__")
+        return None
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        self.is_toggled |= name == "toggle_collection_dynamic"
+        if name in _HARMLESS_METHODS:
+            return m.fresh()
+        if name not in _EVENTS:
+            return None
+        kind = _EVENTS[name]
+        if self.wrapper is not None and name in ("__enter__", "__exit__"):
+            # torch's own `__enter__` and `__exit__` go through `start` and `stop`, which the subclass may override.
+            calls.call_method(m, self.wrapper, kind, Arguments(arguments.site))
+            return self.wrapper
+        if not name.startswith("__"):
+            m.use("table" if name == "table" else "method", arguments, self, name)
+        m.event(kind, self, arguments, name, arguments.get_or("path", 0, Unknown()) if kind == "export" else None)
+        if kind == "step" and self.counter and not isinstance(steps := self.counter.values["step_num"], Unknown):
+            m.store.write(self.counter, "step_num", binary(m, "+", m.narrow(steps), Const(1)))
+        if kind == "stop" or (kind == "step" and not self.is_unscheduled):
+            _run_handler(m, self, arguments.site)
+        if name == "start" and not arguments.is_statement and self._is_built_within(arguments.site):
+            m.record(Dropped("start", self, arguments.site))
+        if name in ("key_averages", "total_average", "events"):
+            return _Results(self, "events" if name == "events" else "averages", is_row=name == "total_average")
+        return self if name == "__enter__" else NONE if kind != "read" else m.fresh()
+
+    def _is_built_within(self, call: Site) -> bool:
+        """As in `profile().start()`."""
+        spans = [(each.start, each.end) for each in self.site.call_stack() if each.document is call.document]
+        return any(start == call.start and end < call.end for start, end in spans)
+
+
+def _run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
+    """Runs `on_trace_ready` any number of times, and keeps its events aside: they say what each call does."""
+    if is_none(profiler.handler) or m.handling is not None:
+        return
+    if all(is_scalar(each) and not isinstance(each, External) for each in alternatives(profiler.handler)):
+        return
+    facts = m.facts
+
+    def call(index: Value) -> None:
+        given = Arguments(profiler.arguments.site_of("on_trace_ready"), [profiler])
+        control.for_each_alternative(
+            m, profiler.handler, lambda each: None if is_none(each) else calls.call(m, each, given)
+        )
+        each_call.extend(loop for loop, _ in (index.terms if isinstance(index, Linear) else ()))
+
+    each_call: list[LoopId] = []
+    with m.using(handling=profiler):
+        nodes, _ = control.capture(m, lambda: loops.repeat(m, Series(ANY), "plain", site, call))
+    events = events_in(nodes)
+    own = [event for event in events if event.profiler is profiler]
+    takes_control = any(EXITED in node.jumps for node in nodes) or any(e.kind in ("start", "step", "stop") for e in own)
+    escape(m, *{event.profiler for event in events if event.profiler is not profiler or takes_control})
+    if each_call:
+        m.record(HandlerRun(profiler, own, each_call[-1], facts))

@@ -1,0 +1,167 @@
+"""The constructors of torch's profilers, and of schedules, trace handlers and labels."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from proflint.flow.domain.values import (
+    BASE,
+    NONE,
+    Arguments,
+    Const,
+    Instance,
+    Unknown,
+    Unloaded,
+    Value,
+    alternatives,
+    is_none,
+)
+from proflint.flow.interpreter import containers, control, modules
+from proflint.flow.interpreter.arithmetic import truth
+from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.python.contexts import NullContext
+from proflint.flow.library.registry import MODELS, models
+from proflint.flow.library.torch.behaviour import TorchProfiler
+from proflint.flow.timeline.events import Dropped
+from proflint.flow.timeline.tracked import Api, Plan, Profiler, SpanLabel, TensorBoardHandler, make_plan
+from proflint.syntax import ir
+
+_CALLED_BY_TORCH = frozenset({"prepare_trace", "start_trace", "stop_trace", "_trace_ready", "_transit_action"})
+_READ_BY_TORCH = frozenset({"on_trace_ready", "schedule", "step_num", "current_action", "action_map"})
+
+
+@models("torch.profiler.schedule")
+def _schedule(m: Machine, arguments: Arguments) -> Value:
+    plan = make_plan(arguments)
+    m.use("schedule", arguments, plan)
+    return plan or Unknown()
+
+
+def create(m: Machine, api: Api, arguments: Arguments, variant: int = 0) -> TorchProfiler:
+    """The same call gives the same object in every pass over a loop, and a `create` event starts its life anew."""
+    key = (m.frame.context, arguments.site.start, api, variant)
+    profiler = m.seen.profilers.setdefault(key, TorchProfiler(api, arguments))
+    assert isinstance(profiler, TorchProfiler)
+    for name in ("schedule", "on_trace_ready"):
+        if isinstance(imported := arguments.get(name), Unloaded):
+            arguments.keywords[name] = modules.resolve(m, imported)
+    if "activities" in arguments.keywords:
+        arguments.keywords["activities"] = containers.contents(m, arguments.keywords["activities"])
+    if m.mode.ignores_switches:
+        # An option that a switch sets is on wherever that switch is taken to be on.
+        spelled_out = {name for name, each in arguments.written.items() if isinstance(each.value, ir.Constant)}
+        for name, value in arguments.keywords.items():
+            if isinstance(value, Const) and value.value is False and name not in spelled_out:
+                arguments.keywords[name] = Unknown()
+    profiler.arguments = arguments
+    if (
+        arguments.is_statement
+        and not m.frame.caught
+        and api != "lightning"
+        and profiler.wrapper is None
+        and arguments.callee
+    ):
+        m.record(Dropped("statement", profiler, arguments.site))
+    if api in ("profile", "lightning"):
+        schedule = m.narrow(arguments.get_or("schedule", None, NONE))
+        profiler.schedule = NONE if all(map(is_none, alternatives(schedule))) else schedule
+        profiler.handler = m.narrow(arguments.get_or("on_trace_ready", None, NONE))
+    profiler.counter = None if m.loops else m.store.allocate()
+    if profiler.counter:
+        m.store.write(profiler.counter, "step_num", Const(0))
+    m.tracks_objects = True
+    m.event("create", profiler, arguments)
+    return profiler
+
+
+@models("torch.profiler.profile")
+def _profile(m: Machine, arguments: Arguments) -> Value:
+    """With a choice of schedules, each is followed as a profiler of its own."""
+    given = m.narrow(arguments.get("schedule") or NONE)
+    options = alternatives(given)
+    if len(options) != 2 or not all(isinstance(each, Plan) or is_none(each) for each in options):
+        return _build(m, arguments)
+
+    def build(schedule: Value) -> Value:
+        chosen = replace(arguments, keywords=arguments.keywords | {"schedule": schedule})
+        profiler = _build(m, chosen, variant=int(schedule is options[1]))
+        profiler.is_one_of_several = True
+        return profiler
+
+    return control.for_each_alternative(m, given, build)
+
+
+def _build(m: Machine, arguments: Arguments, variant: int = 0) -> TorchProfiler:
+    profiler = create(m, "profile", arguments, variant)
+    m.use("profile", arguments, profiler)
+    return profiler
+
+
+@models("torch.profiler.profile.__init__")
+def _initialise_subclass(m: Machine, arguments: Arguments) -> Value | None:
+    instance, arguments = arguments.split_receiver() if arguments.positional else (NONE, arguments)
+    if not isinstance(instance, Instance) or instance.cls is None:
+        return None
+    profiler = _build(m, replace(arguments, is_statement=False))
+    profiler.wrapper = instance
+    m.store.write(instance.cells, BASE, profiler)
+    for cls in instance.cls.visible_lineage():
+        if cls.code.bound & _CALLED_BY_TORCH or cls.code.assigned_attributes & _READ_BY_TORCH:
+            escape(m, profiler)
+    return NONE
+
+
+def _autograd(api: Api, m: Machine, arguments: Arguments) -> Value:
+    m.use(api, arguments)
+    enabled = arguments.get_or("enabled", 0, Const(True))
+    return control.branch(m, truth(m, enabled), lambda: create(m, api, arguments), NullContext)
+
+
+MODELS.update(
+    {
+        "torch.autograd.profiler.profile": partial(_autograd, "autograd"),
+        "torch.autograd.profiler.emit_nvtx": partial(_autograd, "emit_nvtx"),
+        "torch.autograd.profiler.emit_itt": partial(_autograd, "emit_itt"),
+        "torch.autograd.profiler_legacy.profile": partial(_autograd, "legacy"),
+    }
+)
+
+
+@dataclass(eq=False)
+class _Handler(TensorBoardHandler, Modelled):
+    def call(self, m: Machine, arguments: Arguments) -> Value:
+        self.is_applied = True
+        for profiler in alternatives(arguments.get("prof", 0) or NONE):
+            if isinstance(profiler, Profiler):
+                saving = replace(self.arguments, site=arguments.site if arguments.written else self.arguments.site)
+                m.event("export", profiler, saving, "tensorboard_trace_handler")
+        return NONE
+
+    def expose(self) -> None:
+        self.is_applied = True
+
+
+@models("torch.profiler.tensorboard_trace_handler")
+def _tensorboard_trace_handler(m: Machine, arguments: Arguments) -> Value:
+    handler = _Handler(arguments, m.handling)
+    m.use("tensorboard_trace_handler", arguments, handler)
+    return handler
+
+
+@dataclass(eq=False)
+class _Label(SpanLabel, Modelled):
+    def call(self, m: Machine, arguments: Arguments) -> Value | None:
+        return arguments.get("", 0)
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        return self if name == "__enter__" else NONE
+
+
+@models("torch.profiler.record_function")
+def _record_function(m: Machine, arguments: Arguments) -> Value:
+    label = _Label()
+    m.use("record_function", arguments)
+    if arguments.is_statement:
+        m.record(Dropped("statement", label, arguments.site))
+    return label

@@ -1,0 +1,1 @@
+"""From a timeline to the state at each of its events."""

@@ -1,0 +1,353 @@
+"""Replays a timeline for each of its profilers, keeping every state that it can be in.
+
+A loop is cut where its guards on the index change their answer. In each stretch the first iteration is replayed
+by itself, and all the others at once, so the cost does not depend on the count.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from proflint.flow.domain.conditions import Atom, Condition, IndexTest, LoopId, decide, leaves, varies
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.replay import indexes
+from proflint.flow.replay.history import History, Moment, Occurrence, outermost_loops
+from proflint.flow.replay.state import ABSENT, State, Status
+from proflint.flow.timeline.events import (
+    EXITED,
+    RAISED,
+    Attempt,
+    Event,
+    HandlerRun,
+    Jump,
+    Label,
+    Landing,
+    Loop,
+    Maybe,
+    Node,
+    Protected,
+    Timeline,
+    events_in,
+)
+from proflint.flow.timeline.tracked import Profiler
+from proflint.model.count import ANY, ONE, ZERO, Count
+
+Flows = dict[Label | None, State]
+"""The state at each way out of some code. None is its normal end."""
+
+_VISITS_PER_PROFILER = 50_000
+_VISITS_PER_EVENT = 30
+_MOST_LOOPS_NOTED = 8
+
+
+class _TooTangled(Exception):
+    """The replay costs too much, so nothing is said about this profiler."""
+
+
+def histories(timeline: Timeline) -> list[History]:
+    occurrences: dict[Profiler, list[Occurrence]] = {}
+    for position, node in enumerate(timeline.body):
+        for occurrence in _occurrences(node, (), position):
+            occurrences.setdefault(occurrence.event.profiler, []).append(occurrence)
+    found = {
+        profiler: History(profiler, events)
+        for profiler, events in occurrences.items()
+        if profiler not in timeline.shared and any(each.event.kind == "create" for each in events)
+    }
+    for record in timeline.records:
+        if isinstance(record, HandlerRun) and record.profiler in found:
+            found[record.profiler].handler_runs.append(record)
+    for history in found.values():
+        try:
+            visits = _VISITS_PER_PROFILER + _VISITS_PER_EVENT * len(history.occurrences)
+            _Replay(history, math.inf if timeline.observed else visits).run(timeline.body)
+        except _TooTangled:
+            history.moments.clear()
+    return [history for history in found.values() if history.moments]
+
+
+def _occurrences(node: Node, loops: tuple[Loop, ...], position: int) -> Iterator[Occurrence]:
+    if isinstance(node, Event):
+        yield Occurrence(node, loops, position)
+    elif node.profilers:
+        around = (*loops, node) if isinstance(node, Loop) and node.role != "any-order" else loops
+        for block in node.blocks():
+            for child in block:
+                yield from _occurrences(child, around, position)
+
+
+def _add(flows: Flows, more: Flows) -> Flows:
+    for label, state in more.items():
+        flows[label] = state.join(flows.get(label))
+    return flows
+
+
+class _Replay:
+    def __init__(self, history: History, visits: float) -> None:
+        self._history = history
+        self._profiler = history.profiler
+        self._visits_left = visits
+        self._indexes: dict[LoopId, Count] = {}
+        self._tests: dict[Loop, list[IndexTest]] = {}
+        self._is_quiet = False
+        """Whether this pass only measures, and leaves no moments."""
+        self._is_recovering = False
+        self._is_accident = False
+        self._repeats: Loop | None = None
+        self._sweeps = False
+        self._outer_stride: int | None = None
+        self._passed_through: list[State] = []
+        """For each `try` under way, the join of all states since it began."""
+        self._assumed = self._assumptions()
+
+    def _assumptions(self) -> dict[Condition, bool]:
+        """Profiling is on: the guards on the way to building and to starting the profiler hold."""
+        assumed = {}
+        for kind in ("create", "start"):
+            paths = [set(each.event.facts) for each in self._history.events(kind)]
+            shared = set.intersection(*paths) if paths else set()
+            assumed.update({condition: answer for condition, answer in shared if not varies(condition)})
+        return assumed
+
+    def run(self, body: list[Node]) -> None:
+        history = self._history
+        flows: Flows = {None: State()}
+        last = history.occurrences[-1].position
+        for position in range(history.occurrences[0].position, len(body)):
+            state = flows.pop(None)
+            if position > last and body[position].profilers and not state.status & Status.RUNNING:
+                flows[None] = state
+                break
+            if None not in _add(flows, self._node(body[position], state)):
+                break
+        history.endings += [flows[label] for label in (None, EXITED) if label in flows and flows[label].status]
+
+    @contextmanager
+    def _setting(self, **settings: object) -> Iterator[None]:
+        saved = {name: getattr(self, name) for name in settings}
+        vars(self).update(settings)
+        yield
+        vars(self).update(saved)
+
+    def _block(self, nodes: list[Node], state: State) -> Flows:
+        flows: Flows = {}
+        for node in nodes:
+            result = self._node(node, state)
+            following = result.pop(None, None)
+            _add(flows, result)
+            if following is None:
+                return flows
+            state = following
+        flows[None] = state
+        return flows
+
+    def _node(self, node: Node, state: State) -> Flows:
+        self._visits_left -= 1
+        if self._visits_left < 0:
+            raise _TooTangled
+        is_own = self._profiler in node.profilers
+        if not is_own:
+            self._note_work(node, state)
+            if not node.jumps and not (node.profilers and state.status is Status.RUNNING):
+                return {None: state}
+        match node:
+            case Event():
+                return {None: self._event(node, state) if is_own else self._foreign_event(node, state)}
+            case Jump():
+                skips = node.kind in ("return", "break") and state.status == Status.RUNNING and not self._is_recovering
+                # Outside a loop, a guarded start and an early return may be one decision spelled in two ways.
+                skips = skips and (bool(self._indexes) or not self._assumed)
+                return {node.label: replace(state, leaving_by=node) if skips else state}
+            case Maybe():
+                return self._maybe(node, state)
+            case Landing():
+                return self._landing(node, state)
+            case Protected():
+                return self._protected(node, state)
+            case Attempt():
+                return self._attempt(node, state)
+            case Loop() if not is_own:
+                return self._unrelated_loop(node, state)
+            case Loop():
+                return self._any_order(node, state) if node.role == "any-order" else self._loop(node, state)
+        raise AssertionError(node)
+
+    def _note_work(self, node: Node, state: State) -> None:
+        if not node.work or state.status == ABSENT or self._is_quiet:
+            return
+        history, status = self._history, state.status
+        history.work_by_status[status] = history.work_by_status.get(status, WorkKind.NONE) | node.work
+        self._note_loops(node, state)
+        if status != Status.STOPPED:
+            is_call = bool(node.work & WorkKind.CALL)
+            step = math.inf if state.steps.high is None else state.steps.high
+            history.last_work[is_call] = max(history.last_work.get(is_call, 0), step)
+
+    def _note_loops(self, node: Node, state: State) -> None:
+        known = self._history.loops_by_status.setdefault(state.status, [])
+        if node.has_loop and len(known) < _MOST_LOOPS_NOTED and not self._is_quiet:
+            known.extend(loop for loop in outermost_loops([node]) if loop not in known)
+
+    def _event(self, event: Event, state: State) -> State:
+        if state.status == ABSENT and event.kind != "create":
+            return state
+        if not self._is_quiet:
+            self._history.moments.append(self._moment(event, state))
+            if event.kind == "create" and state.status:
+                self._history.endings.append(state)
+        state = state.after(event)
+        self._passed_through[:] = [each.join(state) for each in self._passed_through]
+        return state
+
+    def _moment(self, event: Event, state: State) -> Moment:
+        guards = (leaf for condition, _ in event.facts for leaf in leaves(condition) if varies(leaf))
+        is_certain = all(
+            isinstance(each, IndexTest) and indexes.holds(each, self._indexes) is not None for each in guards
+        )
+        return Moment(event, state, self._repeats, self._sweeps and is_certain, self._is_accident, is_certain)
+
+    def _foreign_event(self, event: Event, state: State) -> State:
+        if event.kind in ("start", "stop") and not self._is_quiet:
+            self._history.others.append(self._moment(event, state))
+        return state
+
+    def _maybe(self, node: Maybe, state: State) -> Flows:
+        is_own = self._profiler in node.profilers
+        ends_loop = bool(node.jumps and self._indexes and not is_own)
+
+        def known(condition: Condition) -> bool | None:
+            if isinstance(condition, IndexTest):
+                return indexes.holds(condition, self._indexes)
+            usual = condition.usual if ends_loop and isinstance(condition, Atom) else None
+            return self._assumed.get(condition, usual)
+
+        guard = decide(node.guard, known)
+        if (is_own or ends_loop) and self._indexes:
+            self._history.defaults = self._history.defaults.union(
+                *(leaf.defaults for leaf in leaves(node.guard) if isinstance(leaf, IndexTest) or ends_loop)
+            )
+        if not isinstance(guard, bool) and is_own and not varies(guard) and not node.jumps:
+            guard = self._side_that_steps(node, guard)
+        if isinstance(guard, bool):
+            return self._block(node.body if guard else node.otherwise, state)
+        flows = _add(self._block(node.body, state), self._block(node.otherwise, state))
+        if is_own and None in flows and flows[None].stop_skipped_by is state.stop_skipped_by is not None:
+            flows[None] = replace(flows[None], stop_skipped_by=None)  # A guarded stop catches what was skipped.
+        return flows
+
+    def _side_that_steps(self, node: Maybe, guard: Condition) -> Condition | bool:
+        """A fixed guard around nothing but `step()` is one more way to spell "profiling is on"."""
+        kinds = [{e.kind for e in events_in(side) if e.profiler is self._profiler} for side in node.blocks()]
+        return True if kinds == [{"step"}, set()] else False if kinds == [set(), {"step"}] else guard
+
+    def _landing(self, node: Landing, state: State) -> Flows:
+        flows = self._block(node.body, state)
+        arrived, finished = flows.pop(node.label, None), flows.get(None)
+        if arrived is not None:
+            jump = arrived.leaving_by
+            was_to_stop = finished is not None and finished.status == Status.STOPPED
+            does_the_work = node.has_loop or state.status != Status.RUNNING
+            skipped = jump if jump and jump.label is node.label and was_to_stop and does_the_work else None
+            _add(flows, {None: replace(arrived, leaving_by=None, stop_skipped_by=skipped or arrived.stop_skipped_by)})
+        return flows
+
+    def _protected(self, node: Protected, state: State) -> Flows:
+        flows: Flows = {}
+        for label, leaving in self._block(node.body, state).items():
+            if label is not None and label.suspends:
+                _add(flows, {label: leaving})
+                continue
+            with self._setting(_is_quiet=self._is_quiet or label is RAISED):
+                tidied = self._block(node.cleanup, leaving)
+            _add(flows, {label if way is None else way: each for way, each in tidied.items()})
+        return flows
+
+    def _attempt(self, node: Attempt, state: State) -> Flows:
+        self._passed_through.append(state)
+        flows = self._block(node.body, state)
+        is_accident = None in flows and RAISED not in flows and any(loop.count for loop in outermost_loops(node.body))
+        failed = self._passed_through.pop().join(flows.pop(RAISED, None))
+        with self._setting(_is_recovering=True, _is_accident=is_accident):
+            return _add(flows, self._block(node.recovery, failed))
+
+    def _unrelated_loop(self, loop: Loop, state: State) -> Flows:
+        with self._setting(_indexes={**self._indexes, loop.index: ANY}):
+            flows = self._block(loop.body, state)
+        flows.pop(None, None)
+        return flows if loop.count is None else _add(flows, {None: state})
+
+    def _any_order(self, loop: Loop, state: State) -> Flows:
+        for _ in range(3):
+            with self._setting(_is_quiet=True):
+                widened = state.join(self._block(loop.body, state).get(None))
+            state = widened if widened.steps == state.steps else replace(widened, steps=ANY)
+        return _add(self._block(loop.body, state), {None: state})
+
+    def _loop(self, loop: Loop, state: State) -> Flows:
+        if loop not in self._tests:
+            self._tests[loop] = indexes.tests_in(loop)
+        kinds = {each.event.kind for each in self._history.occurrences if loop in each.all_loops}
+        if "step" in kinds and "create" not in kinds:
+            self._history.defaults |= loop.defaults
+        if kinds <= {"step", "inspect"}:
+            self._note_loops(loop, state)
+        count = loop.count or Count(0, None)
+        ends = [*indexes.cuts(loop, self._tests[loop], self._indexes), count.high]
+        flows: Flows = {}
+        index = 0
+        for end in ends:
+            while end is None or index < end:
+                # The first iteration of a stretch goes alone, and so does a last one that is left over.
+                is_alone = index == 0 or index in ends or end == index + 1
+                length = ONE if is_alone else Count(1, None if end is None else end - index)
+                after = self._iterations(loop, state, index, length, flows)
+                if after is None:
+                    return flows
+                if loop.count is not None and (length.high is None or count.low <= index + length.high):
+                    _add(flows, {None: after(Count(max(count.low - index, 1), length.high))})
+                if length.high is None:
+                    return flows
+                state = after(Count.exactly(length.high))
+                index += length.high
+        return flows
+
+    def _iterations(
+        self, loop: Loop, state: State, first: int, length: Count, flows: Flows
+    ) -> Callable[[Count], State] | None:
+        """Replays up to `length` iterations, adding their jumps to `flows`. The result gives the state after some."""
+        span = Count(first, None if length.high is None else first + length.high - 1)
+        repeats = loop if first else self._repeats
+        with self._setting(_indexes={**self._indexes, loop.index: span}, _repeats=repeats):
+            stride = None if length == ONE else self._measure(loop, state)
+            start = state
+            if stride is not None:
+                start = replace(
+                    state.join(replace(stride, rebuilt=state.rebuilt)),
+                    steps=_advance(state, stride, length.shifted(-1)),
+                )
+            sweeps, outer_stride = self._sweeps, self._outer_stride
+            if stride is not None:
+                # An inner loop that makes all of an outer loop's steps goes through every step number too.
+                is_seamless = state.steps.exact is not None or (loop.sure_count or -1) == outer_stride
+                sweeps, outer_stride = stride.steps == ONE and is_seamless, stride.steps.exact
+            with self._setting(_sweeps=sweeps, _outer_stride=outer_stride):
+                result = self._block(loop.body, start)
+        end = result.pop(None, None)
+        _add(flows, result)
+        if end is None:
+            return None
+        if stride is None or True in stride.rebuilt:
+            return lambda done: end
+        return lambda done: replace(end, steps=state.steps + stride.steps * done)
+
+    def _measure(self, loop: Loop, state: State) -> State | None:
+        """The state after one iteration, with the steps that it adds in place of the total."""
+        with self._setting(_is_quiet=True, _passed_through=[]):
+            return self._block(loop.body, replace(state, steps=ZERO, rebuilt=frozenset({False}))).get(None)
+
+
+def _advance(state: State, stride: State, iterations: Count) -> Count:
+    if True not in stride.rebuilt:
+        return state.steps + stride.steps * iterations
+    return ANY if False in stride.rebuilt else state.steps.hull(stride.steps)

@@ -1,0 +1,187 @@
+"""All that a replay learnt about one profiler. The checks read this, and do no flow reasoning of their own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, varies
+from proflint.flow.domain.hints import is_accumulation_name
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.replay.state import State, Status
+from proflint.flow.timeline.events import Event, EventKind, HandlerRun, Loop, Maybe, Node
+from proflint.flow.timeline.tracked import Profiler
+from proflint.model.count import ZERO, Count
+from proflint.model.schedule import Phase
+from proflint.syntax import ir
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Moment:
+    """An event and the state just before it. In a loop, the first iteration has one and the rest have another."""
+
+    event: Event
+    state: State
+    repeats: Loop | None = None
+    """The innermost loop that is past its first iteration."""
+    sweeps: bool = False
+    """Whether the event happens at every one of `state.steps`, rather than at some unknown one."""
+    is_recovery: bool = False
+    """Whether it is in an `except` block, for an exception that nothing in sight raises."""
+    is_certain: bool = True
+    """Whether it is known to happen in these iterations, and not only that it may."""
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether it happens only in some iterations, by a step number or a flag."""
+        return any(varies(condition) for condition, _ in self.event.facts)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Occurrence:
+    event: Event
+    all_loops: tuple[Loop, ...]
+    """The loops around it, outermost first."""
+    position: int
+    """Of the top-level node that holds it."""
+
+    @property
+    def loops(self) -> tuple[Loop, ...]:
+        """Those that may run more than once."""
+        return tuple(loop for loop in self.all_loops if not loop.runs_once)
+
+
+@dataclass(eq=False)
+class History:
+    profiler: Profiler
+    occurrences: list[Occurrence]
+    """Every event in the program, whether or not it can be reached."""
+    handler_runs: list[HandlerRun] = field(default_factory=list)
+    moments: list[Moment] = field(default_factory=list)
+    others: list[Moment] = field(default_factory=list)
+    """The starts and stops of other profilers, with this one's state."""
+    endings: list[State] = field(default_factory=list)
+    """Its state when the program ends, or when the same call builds its successor."""
+    defaults: Defaults = NO_DEFAULTS
+    last_work: dict[bool, float] = field(default_factory=dict)
+    """The highest step number at which work is done; under True for calls, and under False for lighter work."""
+    work_by_status: dict[Status, WorkKind] = field(default_factory=dict)
+    loops_by_status: dict[Status, list[Loop]] = field(default_factory=dict)
+    """The outermost loops that do work and neither start nor stop it."""
+
+    def events(self, *kinds: EventKind) -> list[Occurrence]:
+        return [each for each in self.occurrences if each.event.kind in kinds]
+
+    def at(self, *kinds: EventKind) -> list[Moment]:
+        """The moments at which nothing unseen has had a hand in it."""
+        return [each for each in self.moments if each.event.kind in kinds and not each.state.is_lost]
+
+    def surely(self, kinds: tuple[EventKind, ...], is_wrong: Callable[[Moment], bool]) -> Moment | None:
+        """The first wrong moment that will come. An undecided guard may pick any iteration, so all must be wrong."""
+        by_event: dict[Event, list[Moment]] = {}
+        for moment in self.moments:
+            if moment.event.kind in kinds and not moment.event.is_expected_to_fail:
+                by_event.setdefault(moment.event, []).append(moment)
+        return first_sure(by_event.values(), is_wrong)
+
+    @property
+    def creation(self) -> Occurrence:
+        return self.events("create")[0]
+
+    @cached_property
+    def is_lost_in_use(self) -> bool:
+        """Whether unseen code gets hold of it before it has finished."""
+        return any(
+            moment.state.is_lost if moment.event.kind in ("start", "step", "stop") else self._escapes_early(moment)
+            for moment in self.moments
+        )
+
+    def _escapes_early(self, moment: Moment) -> bool:
+        return moment.event.kind == "escape" and not moment.state.is_lost and moment.state.status != Status.STOPPED
+
+    @cached_property
+    def steps(self) -> Count:
+        """How often `step()` is called in its longest life, up to its last stop."""
+        stops = [each.state.steps for each in self.moments if each.event.kind == "stop"]
+        finals = stops or [state.steps for state in self.endings]
+        finals += [] if finals else [each.state.steps.shifted(1) for each in self.moments if each.event.kind == "step"]
+        result = finals[0] if finals else ZERO
+        for count in finals:
+            result = result.hull(count)
+        if stops:
+            # On the way to an exit that skips the stop, there may be more.
+            for moment in self.moments:
+                if moment.event.kind == "step" and moment.state.status != Status.STOPPED:
+                    result = Count(result.low, result.hull(moment.state.steps.shifted(1)).high)
+        return result
+
+    @property
+    def last_working_step(self) -> float:
+        """The highest step number at which work is done, which is infinite if there is no telling."""
+        if self.last_work:
+            return self.last_work.get(True, self.last_work.get(False, 0))
+        return math.inf
+
+    def loops_while(self, status: Status) -> list[Loop]:
+        return [loop for each, loops in self.loops_by_status.items() if each & status for loop in loops]
+
+    def works_while(self, status: Status) -> bool:
+        return any(each & status for each in self.work_by_status)
+
+    def own_loops(self, occurrence: Occurrence) -> tuple[Loop, ...]:
+        """The loops around an event that begin after the profiler is built."""
+        return tuple(loop for loop in occurrence.loops if loop not in self.creation.loops)
+
+    def phases(self, state: State) -> frozenset[Phase]:
+        """What its schedule may be doing. Without a schedule, a profiler always records."""
+        schedule = self.profiler.exact_schedule
+        if schedule is not None:
+            return schedule.phases(state.steps.low, state.steps.high)
+        return frozenset({Phase.RECORD} if self.profiler.is_unscheduled else Phase)
+
+
+def first_sure(groups: Iterable[list[Moment]], is_wrong: Callable[[Moment], bool]) -> Moment | None:
+    for moments in groups:
+        wrong = [each for each in moments if not each.state.is_lost and is_wrong(each)]
+        sure = wrong if len(wrong) == len(moments) else [each for each in wrong if each.is_certain]
+        if sure:
+            return sure[0]
+    return None
+
+
+def _accumulates(header: ir.Stmt | None) -> bool:
+    parts = [header.target, header.iterable] if isinstance(header, ir.For) else [getattr(header, "test", None)]
+    return any(is_accumulation_name(ir.last_name(each)) for part in parts if part for each in ir.within(part))
+
+
+def is_batch_loop(loop: Loop) -> bool:
+    """Whether it iterates a loader, or holds both a backward pass and an optimizer step."""
+    if loop.role == "plain" and _accumulates(loop.site.statement):
+        return False  # DeepSpeed and Accelerate step the optimizer for every part of an accumulated batch.
+    trains = WorkKind.BACKWARD | WorkKind.OPTIMIZER
+    return loop.role in ("loader", "batch") or (loop.role == "plain" and loop.work & trains == trains)
+
+
+def outermost_loops(nodes: list[Node], *, every_time: bool = False) -> Iterator[Loop]:
+    """The working loops among `nodes` that no other holds. With `every_time`, only those under no varying guard."""
+    for node in nodes:
+        if not node.has_loop or (every_time and isinstance(node, Maybe) and varies(node.guard)):
+            continue
+        if isinstance(node, Loop) and not node.runs_once and node.role != "any-order":
+            yield node
+        else:
+            for block in node.blocks():
+                yield from outermost_loops(block, every_time=every_time)
+
+
+def work_outside_loops(nodes: list[Node]) -> WorkKind:
+    total = WorkKind.NONE
+    for node in nodes:
+        if not node.has_loop:
+            total |= node.work
+        elif not isinstance(node, Loop) or node.runs_once:
+            for block in node.blocks():
+                total |= work_outside_loops(block)
+    return total

@@ -1,0 +1,278 @@
+"""What happens to the profilers from one entry point: a tree of events, and flat records of calls and hooks."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from proflint.flow.domain.conditions import NO_DEFAULTS, Condition, Defaults, Facts, LoopId
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Arguments, Value
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.timeline.tracked import Api, LightningProfiler, Profiler
+from proflint.model.count import Count
+from proflint.model.hooks import Hooks
+
+
+class Label:
+    """Where a jump lands."""
+
+    def __init__(self, suspends: bool = False) -> None:
+        self.suspends = suspends
+        """Whether jumps to it are `yield`s, which run no cleanup on their way."""
+
+
+RAISED = Label()
+EXITED = Label()
+_NOTHING: frozenset[object] = frozenset()
+
+
+class Node:
+    """Every node sums up its subtree, so that a replay can pass over what does not concern its profiler."""
+
+    profilers: frozenset[object] = _NOTHING
+    jumps: frozenset[object] = _NOTHING
+    """The labels outside this node to which it may jump."""
+    work: WorkKind = WorkKind.NONE
+    has_loop: bool = False
+    """Whether it holds a loop that does work."""
+
+    def blocks(self) -> Sequence[list[Node]]:
+        return ()
+
+    def __post_init__(self) -> None:
+        children = [child for block in self.blocks() for child in block]
+        self.profilers = _NOTHING.union(*(child.profilers for child in children))
+        self.jumps = _NOTHING.union(*(child.jumps for child in children))
+        self.has_loop = any(child.has_loop for child in children)
+        for work in {child.work for child in children}:
+            self.work |= work
+
+
+class Work(Node):
+    def __init__(self, work: WorkKind) -> None:
+        self.work = work
+
+
+EventKind = Literal["create", "start", "step", "stop", "read", "export", "inspect", "mention", "escape"]
+
+
+@dataclass(eq=False)
+class Event(Node):
+    """`export` saves the trace, and `read` is any other use of the results that needs them to be complete.
+
+    `inspect` may use them in some other way. `mention` is `prof.step` with no call.
+    """
+
+    kind: EventKind
+    profiler: Profiler
+    arguments: Arguments
+    method: str = ""
+    """The method that was called: `start` or `__enter__`, `key_averages`, `export_chrome_trace` and so on."""
+    facts: Facts = ()
+    path: Value | None = None
+    """Where an export writes, or None if the name is new each time."""
+    is_expected_to_fail: bool = False
+    """Whether it stands in a block such as `pytest.raises`."""
+
+    def __post_init__(self) -> None:
+        self.profilers = frozenset({self.profiler})
+
+    @property
+    def site(self) -> Site:
+        return self.arguments.site
+
+
+@dataclass(eq=False)
+class Jump(Node):
+    kind: Literal["return", "break", "continue", "yield", "raise", "exit", "finish"]
+    """`finish` is the test of a `while` loop failing."""
+    label: Label
+    site: Site
+
+    def __post_init__(self) -> None:
+        self.jumps = frozenset({self.label})
+
+
+@dataclass(eq=False)
+class Landing(Node):
+    """A block at whose end the jumps to `label` land."""
+
+    label: Label
+    body: list[Node]
+
+    def blocks(self) -> Sequence[list[Node]]:
+        return (self.body,)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.jumps -= {self.label}
+
+
+@dataclass(eq=False)
+class Maybe(Node):
+    guard: Condition
+    body: list[Node]
+    otherwise: list[Node]
+
+    def blocks(self) -> Sequence[list[Node]]:
+        return self.body, self.otherwise
+
+
+LoopRole = Literal["plain", "loader", "batch", "epoch", "action", "any-order"]
+
+
+@dataclass(eq=False)
+class Loop(Node):
+    """`batch`, `epoch` and `action` loops are a framework's. An `any-order` loop calls an object's public methods."""
+
+    count: Count | None
+    """The length of what is iterated, or None if only a jump ends the loop."""
+    role: LoopRole
+    site: Site
+    body: list[Node]
+    index: LoopId = field(default_factory=LoopId)
+    defaults: Defaults = NO_DEFAULTS
+    sure_count: int | None = None
+    """How many iterations run to their end, jumps considered, if that is certain."""
+
+    def blocks(self) -> Sequence[list[Node]]:
+        return (self.body,)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.has_loop |= bool(self.work) and not self.runs_once and self.role != "any-order"
+
+    @property
+    def runs_once(self) -> bool:
+        return (self.count is not None and self.count.is_below(2)) or (
+            bool(self.body) and isinstance(self.body[-1], Jump)
+        )
+
+
+@dataclass(eq=False)
+class Protected(Node):
+    """A `with` block or a `try` with a `finally`."""
+
+    body: list[Node]
+    cleanup: list[Node]
+
+    def blocks(self) -> Sequence[list[Node]]:
+        return self.body, self.cleanup
+
+
+@dataclass(eq=False)
+class Attempt(Node):
+    """A `try` whose handlers, `recovery`, may take over at any point of the body."""
+
+    body: list[Node]
+    recovery: list[Node]
+
+    def blocks(self) -> Sequence[list[Node]]:
+        return self.body, self.recovery
+
+
+UseKind = Literal[
+    Api, "schedule", "tensorboard_trace_handler", "record_function", "table", "PyTorchProfiler", "Trainer",
+    "ProfileKwargs", "method", "member", "row", "module",
+]  # fmt: skip
+"""A call of the function of that name; or a profiler's method, an unknown member, or a row's or module's attribute."""
+
+
+@dataclass(eq=False)
+class Use:
+    """One use of a library name that a rule watches."""
+
+    kind: UseKind
+    arguments: Arguments
+    subject: Value | None = None
+    """The object that was built, or whose attribute this is."""
+    name: str = ""
+    """Of the method or attribute."""
+    is_hedged: bool = False
+    """Whether a version check, `hasattr` or `try` shows that the author knows it may not work."""
+
+
+@dataclass(eq=False)
+class Dropped:
+    """A context manager that is never entered."""
+
+    how: Literal["statement", "decorator", "and", "start"]
+    subject: Value
+    site: Site
+    operator: Site | None = None
+    """For `and`, the text between the two managers, where a comma would mend it."""
+
+
+@dataclass(eq=False)
+class HandlerRun:
+    """What a profiler's `on_trace_ready` does each time it is called."""
+
+    profiler: Profiler
+    events: list[Event]
+    each_call: LoopId
+    """Taints whatever may differ from one call to the next."""
+    facts: Facts = ()
+    """What was already known when the handler was called."""
+
+
+@dataclass(eq=False)
+class Stage:
+    """One call of a Lightning Trainer's `fit`, `test`, `validate` or `predict`, or of `lr_find`."""
+
+    name: str
+    profiler: LightningProfiler
+    site: Site
+    model: Value
+    batches: Count
+    defaults: Defaults
+    facts: Facts
+    model_is_new_each_time: bool
+    """Whether a loop builds the model afresh, and not the profiler."""
+    scripted: Site | None
+    """Where the model got a TorchScript submodule."""
+
+
+@dataclass(eq=False)
+class StrayHook:
+    """An `on_*` method that its framework never calls, and what it would have done."""
+
+    name: str
+    framework: Hooks
+    site: Site
+    events: list[Event]
+
+
+Record = Use | Dropped | HandlerRun | Stage | StrayHook
+
+
+@dataclass(eq=False)
+class Timeline:
+    body: list[Node]
+    records: list[Record] = field(default_factory=list)
+    shared: set[Profiler] = field(default_factory=set)
+    """Profilers that code outside this timeline can reach through a global."""
+    paths_used_elsewhere: set[Hashable] = field(default_factory=set)
+    """The `identity` of each text that went to unseen code, which may have moved or read a trace."""
+    is_distributed: bool = False
+    """Whether several processes run this code."""
+    changes_folder: bool = False
+    """Whether the working folder changes, so that equal paths may be different files."""
+    observed: bool = False
+    """Whether this is a real run: flat, with exact counts."""
+    interrupted: bool = False
+    """Whether that run ended in an unrelated exception or a signal."""
+
+
+def walk(nodes: Sequence[Node]) -> Iterator[Node]:
+    pending = list(reversed(nodes))
+    while pending:
+        node = pending.pop()
+        yield node
+        for block in reversed(node.blocks()):
+            pending.extend(reversed(block))
+
+
+def events_in(nodes: Sequence[Node]) -> list[Event]:
+    return [node for node in walk(nodes) if isinstance(node, Event)]

@@ -1,0 +1,163 @@
+"""The objects that timelines are about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Taint
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    NONE,
+    Arguments,
+    Cells,
+    Const,
+    Instance,
+    Value,
+    as_count,
+    defaults_of,
+    integer,
+    is_none,
+)
+from proflint.model import signatures
+from proflint.model.schedule import Schedule
+
+Api = Literal["profile", "autograd", "emit_nvtx", "emit_itt", "legacy", "lightning"]
+
+
+@dataclass(eq=False)
+class Plan(Value):
+    """The result of `schedule(...)`."""
+
+    arguments: Arguments
+    least: Schedule
+    """The schedule, with the smallest valid number in place of each that is unknown."""
+    unknown: frozenset[str] = frozenset()
+    defaults: Defaults = NO_DEFAULTS
+
+    @property
+    def exact(self) -> Schedule | None:
+        return None if self.unknown else self.least
+
+
+@dataclass(eq=False)
+class Profiler(Value):
+    """Every profiler that one call builds, by one chain of callers."""
+
+    api: Api
+    arguments: Arguments
+    schedule: Value = NONE
+    """A `Plan`, None, or something that cannot be understood."""
+    handler: Value = NONE
+    wrapper: Instance | None = field(default=None, repr=False)
+    """The object of the user's subclass that this profiler is."""
+    added_attributes: set[str] = field(default_factory=set)
+    counter: Cells | None = field(default=None, repr=False)
+    """Holds `step_num`, for a profiler that is built outside any loop."""
+    is_one_of_several: bool = False
+    """Whether its schedule is only one of those that the call may be given."""
+    is_toggled: bool = False
+    """Whether it is told to pause some of its collection."""
+
+    @property
+    def site(self) -> Site:
+        return self.arguments.site
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.schedule if isinstance(self.schedule, Plan) else None
+
+    @property
+    def exact_schedule(self) -> Schedule | None:
+        return self.plan.exact if self.plan else None
+
+    @property
+    def is_unscheduled(self) -> bool:
+        return is_none(self.schedule)
+
+    def option(self, name: str) -> Value:
+        return self.arguments.get_or(name, None, NONE)
+
+
+@dataclass(eq=False)
+class LightningProfiler(Value):
+    """A `PyTorchProfiler`, which builds a new torch profiler for each stage."""
+
+    arguments: Arguments
+    loops: Taint
+    """The loops that were running when it was built."""
+
+    @property
+    def plan(self) -> Plan | None:
+        schedule = self.arguments.get("schedule")
+        return schedule if isinstance(schedule, Plan) else None
+
+    def parts(self) -> Iterator[Value]:
+        return iter(self.arguments.values())
+
+
+@dataclass(eq=False)
+class Results(Value):
+    """What `key_averages()` or `events()` returns, or one row of that."""
+
+    profiler: Profiler
+    kind: Literal["averages", "events"]
+    is_row: bool = False
+
+
+@dataclass(eq=False)
+class PathObject(Value):
+    """A `pathlib.Path`."""
+
+    text: Value
+
+    def as_text(self) -> Value:
+        return self.text
+
+
+@dataclass(eq=False)
+class TensorBoardHandler(Value):
+    """The result of `tensorboard_trace_handler(...)`."""
+
+    arguments: Arguments
+    built_while_handling: Profiler | None
+    is_applied: bool = False
+    """Whether it has been called, or handed to code that may call it."""
+
+
+@dataclass(eq=False)
+class SpanLabel(Value):
+    """The result of `record_function(...)`."""
+
+
+@dataclass(eq=False)
+class ProfileSettings(Value):
+    """Accelerate's `ProfileKwargs`."""
+
+    arguments: Arguments
+    is_used: bool = False
+
+
+_SCHEDULE_MINIMUM = {"wait": 0, "warmup": 0, "active": 1, "repeat": 0, "skip_first": 0, "skip_first_wait": 0}
+
+
+def make_plan(arguments: Arguments) -> Plan | None:
+    """None if torch would refuse these arguments."""
+    numbers, unknown = {}, set()
+    if arguments.positional or not arguments.keywords.keys() <= _SCHEDULE_MINIMUM.keys():
+        return None
+    for name, minimum in _SCHEDULE_MINIMUM.items():
+        value = arguments.get(name)
+        if value is None and not arguments.more_keywords:
+            if name in signatures.SCHEDULE.required_names:
+                return None
+            value = Const(0)
+        number = integer(value)
+        if number is None:
+            unknown.add(name)
+            number = 1 if name == "skip_first_wait" else max(as_count(value).low, minimum)
+        elif number < minimum and name != "skip_first_wait":
+            return None
+        numbers[name] = number
+    return Plan(arguments, Schedule(**numbers), frozenset(unknown), defaults_of(*arguments.values()))
