@@ -32,8 +32,8 @@ def lint_paths(
     Raises `FileNotFoundError` for a missing path, `ConfigError` for a wrong setting, and `InternalError`.
     """
     configs = _configs(select, ignore, torch_version, isolated)
-    files = find_files([paths] if isinstance(paths, str | os.PathLike) else paths, configs)
-    return _findings(lint_files(files, configs.for_file))
+    named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    return _findings(lint_files(find_files(named, configs), configs.for_file, folders=named))
 
 
 def lint_source(

@@ -91,12 +91,12 @@ def _advance(change: Change, fixes: list[Fix]) -> Change:
 
 
 def _attempt(change: Change, fixes: list[Fix]) -> Change:
-    from proflint.syntax import ParseError, parse
+    from proflint.syntax import ParseError, validate
 
     data = apply_fixes(change.new, change.document, fixes)
     try:
         document = Document.from_bytes(data, change.document.file)
-        parse(document)
+        validate(document)
     except (SourceError, ParseError) as error:
         raise FixError("the result would not parse") from error
     return Change(change.old, data, document, change.fixes + len(fixes))

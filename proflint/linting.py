@@ -6,18 +6,20 @@ The command line, the language server and the Python API all come through here.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proflint.bugs import describe_bug
-from proflint.finding import Finding, Location
+from proflint.catalog import rule_names
+from proflint.finding import Finding, Location, once_per_site
 from proflint.source.config import Config
-from proflint.source.decoding import SourceError, require_readable
+from proflint.source.decoding import SourceError
 from proflint.source.document import Document, display_path, read_document
 from proflint.source.project import Project
-from proflint.source.screen import admitted
+from proflint.source.roots import Root, root_finder
+from proflint.source.search import Search
 
 if TYPE_CHECKING:
     from proflint.analysis import Analysis
@@ -35,24 +37,37 @@ class LintResult:
     dependencies: set[Path] = field(default_factory=set)
     """The other files that the analysis read."""
     documents: dict[str, Document] = field(default_factory=dict)
-    """By path, those that passed the screen and were analysed."""
+    """By path, the named files that the analysis read."""
 
 
 def lint_files(
     files: Sequence[Path],
     config_for: Callable[[Path], Config],
     overlays: Mapping[Path, Document | SourceError] | None = None,
+    folders: Sequence[str | os.PathLike[str]] = (),
 ) -> LintResult:
-    """`files` are absolute. An overlay stands in for the file of its path; an error, for one that did not decode."""
+    """`files` are absolute. An overlay stands in for the file of its path; an error, for one that did not decode.
+
+    `folders` are the paths that were named, whose files are all among `files`.
+    """
     run = _Run(config_for, overlays or {})
-    # Files are analysed together unless their settings change what the analysis sees.
-    groups: dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[Path]] = {}
+    walked = [os.path.abspath(each) for each in folders if os.path.isdir(each)]
+    root_of = root_finder(walked)
+    # The files of a project are analysed together unless their settings change what the analysis sees.
+    groups: dict[Root, dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[Path]]] = {}
     for file in files:
         config = config_for(file)
-        groups.setdefault((config.src, config.torch_version), []).append(file)
-    for (src, torch_version), group in groups.items():
-        run.lint(group, src, torch_version)
-    run.result.findings.sort(key=_reading_order)
+        groups.setdefault(root_of(os.path.dirname(file)), {}).setdefault((config.src, config.torch_version), []).append(
+            file
+        )
+    for root, by_settings in groups.items():
+        named = [str(file) for group in by_settings.values() for file in group]
+        others = [] if root.folder in walked else root.files(config_for)
+        unsaved = [file for file in run.overlays if root_of(os.path.dirname(file)) == root]
+        search = Search({*named, *others, *unsaved}, run.overlays)
+        for (src, torch_version), group in by_settings.items():
+            run.lint(group, search, src, torch_version)
+    run.result.findings = sorted(once_per_site(run.result.findings), key=_reading_order)
     return run.result
 
 
@@ -67,88 +82,59 @@ def is_failure(findings: Iterable[Finding], config_for: Callable[[Path], Config]
 class _Run:
     def __init__(self, config_for: Callable[[Path], Config], overlays: Mapping[Path, Document | SourceError]) -> None:
         self._config_for = config_for
-        self._overlays = {file: overlay for file, overlay in overlays.items() if isinstance(overlay, Document)}
+        self.overlays = {str(file): overlay for file, overlay in overlays.items() if isinstance(overlay, Document)}
         self._errors = {file: overlay for file, overlay in overlays.items() if isinstance(overlay, SourceError)}
         self.result = LintResult()
 
-    def lint(self, files: Sequence[Path], src: Sequence[Path], torch_version: tuple[int, int] | None) -> None:
-        project = Project(src, self._overlays)
-        readable = [file for file in files if self._is_readable(file)]
-        documents = [document for file in admitted(readable, project) if (document := self._read(file))]
-        if not documents:
+    def lint(self, files: Sequence[Path], search: Search, src: Sequence[Path], version: tuple[int, int] | None) -> None:
+        project = Project(src, self.overlays)
+        worth_reading = [file for file in files if file in self._errors or search.is_of_interest(str(file))]
+        documents = {str(file): document for file in worth_reading if (document := self._read(file, project))}
+        named = {str(file): None for file in files if file not in self._errors}
+        commented = [document for file, document in documents.items() if search.needs_a_look(file)]
+        if not commented and not search.suspects:
             return
-        for batch, analysis in _analyses(documents, project, torch_version):
-            self._collect(batch, analysis)
+        from proflint.analysis import analyse  # Most commits end above, and importing it costs more than they do.
 
-    def _collect(self, documents: Sequence[Document], analysis: Analysis) -> None:
+        analysis = analyse(project, search, named, version)
         self.result.crashes.update(analysis.crashes)
         self.result.schedules.extend(analysis.schedules)
-        self.result.dependencies.update(analysis.dependencies)
-        by_path: dict[str, list[Finding]] = {}
-        for finding in analysis.findings:
-            by_path.setdefault(finding.path, []).append(finding)
-        for document in documents:
-            self.result.documents[document.path] = document
-            self.result.findings.extend(self._wanted(document, by_path.get(document.path, []), analysis))
+        self.result.documents.update({each.path: each for each in project.documents if str(each.file) in named})
+        self.result.dependencies.update(each.file for each in project.documents if str(each.file) not in named)
+        self._report(analysis, named, commented)
 
-    def _is_readable(self, file: Path) -> bool:
-        if file in self._overlays:
-            return True
+    def _read(self, file: Path, project: Project) -> Document | None:
         try:
             if file in self._errors:
                 raise self._errors[file]
-            require_readable(file)
+            return project.document(file) or read_document(file)
         except SourceError as error:
-            self._refuse(file, error)
-            return False
-        return True
-
-    def _read(self, file: Path) -> Document | None:
-        try:
-            return self._overlays.get(file) or read_document(file)
-        except SourceError as error:
-            self._refuse(file, error)
+            if self._config_for(file).reports("syntax-error", file):
+                location = Location(display_path(file), error.line, 1, error.line, 1)
+                self.result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
             return None
 
-    def _refuse(self, file: Path, error: SourceError) -> None:
-        if self._config_for(file).reports("syntax-error", file):
-            location = Location(display_path(file), error.line, 1, error.line, 1)
-            self.result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
-
-    def _wanted(self, document: Document, findings: list[Finding], analysis: Analysis) -> list[Finding]:
+    def _report(self, analysis: Analysis, named: Container[str], commented: list[Document]) -> None:
         from proflint.source.ignores import IgnoreComments
 
-        config = self._config_for(document.file)
-        comments = IgnoreComments(document)
-        all_in_sight = not (
-            document.path in analysis.partly_seen
-            or document.path in analysis.crashes
-            or any(finding.rule == "syntax-error" for finding in findings)
-        )
+        comments = cache(IgnoreComments)
 
-        def wanted(finding: Finding) -> bool:
-            return not comments.suppresses(finding) and config.reports(finding.rule, document.file)
+        def is_selected(rule: str, document: Document) -> bool:
+            return self._config_for(document.file).reports(rule, document.file)
 
-        kept = list(filter(wanted, findings))
-        return kept + list(
-            filter(wanted, comments.unused(lambda rule: all_in_sight and config.reports(rule, document.file)))
-        )
-
-
-def _analyses(
-    documents: Sequence[Document], project: Project, torch_version: tuple[int, int] | None
-) -> Iterator[tuple[Sequence[Document], Analysis]]:
-    """One for all the documents. If a bug escapes it, one for each, to name the file and keep the others' findings."""
-    from proflint.analysis import Analysis, analyse  # Importing libcst costs more than screening a commit.
-
-    try:
-        yield documents, analyse(documents, project, torch_version)
-    except Exception as error:
-        if len(documents) == 1:
-            yield documents, Analysis(crashes={documents[0].path: describe_bug(error)})
-        else:
-            for document in documents:
-                yield from _analyses([document], project, torch_version)
+        for places in analysis.problems:
+            suppressed = [comments(document).suppresses(finding) for document, finding in places]
+            anchor = next((place for place in places if str(place[0].file) in named), None)
+            if anchor and not any(suppressed) and all(is_selected(each.rule, at) for at, each in (places[0], anchor)):
+                self.result.findings.append(anchor[1])
+        for document in commented:
+            all_in_sight = document.path not in analysis.partly_seen and not analysis.crashes
+            checked = {rule for rule in rule_names() if all_in_sight and is_selected(rule, document)}
+            self.result.findings += [
+                each
+                for each in comments(document).unused(checked.__contains__)
+                if not comments(document).suppresses(each) and is_selected(each.rule, document)
+            ]
 
 
 def _reading_order(finding: Finding) -> tuple[str, int, int, int, str, str]:

@@ -24,13 +24,8 @@ from proflint.model.signatures import Version
 from proflint.source.document import Document
 
 
-def check_timeline(
-    timeline: Timeline,
-    torch_version: Version | None = None,
-    is_asked: Callable[[Document], bool] = lambda document: True,
-) -> list[Finding]:
-    problems = [problem for problem in _problems(timeline, torch_version) if problem is not None]
-    return [finding for problem in root_causes(problems) if (finding := problem.finding(is_asked))]
+def check_timeline(timeline: Timeline, torch_version: Version | None = None) -> list[Problem]:
+    return root_causes([problem for problem in _problems(timeline, torch_version) if problem is not None])
 
 
 def _is_up_to_the_caller(problem: Problem, profiler: Profiler) -> bool:

@@ -174,7 +174,9 @@ def _unknown_keyword(
 
 
 def _schedule_values(arguments: Arguments) -> Iterator[Problem]:
-    for name in signatures.SCHEDULE.parameters.keys() & arguments.keywords.keys() - {"skip_first_wait"}:
+    for name in [
+        each for each in arguments.keywords if each in signatures.SCHEDULE.parameters and each != "skip_first_wait"
+    ]:
         value, minimum = arguments.keywords[name], int(name == "active")
         number, site = integer(value), arguments.site_of(name)
         if isinstance(value, Const) and not isinstance(value.value, int | float):

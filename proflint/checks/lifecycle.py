@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proflint.checks import repairs
 from proflint.checks.problem import Problem
-from proflint.checks.wording import counted, schedule_note
+from proflint.checks.wording import counted, held_as, schedule_note
 from proflint.finding import Severity
 from proflint.flow.domain.values import is_none
 from proflint.flow.domain.work import WorkKind
@@ -27,6 +27,8 @@ def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
     if not history.is_lost_in_use:
         yield _started_out_of_turn(history) if history.events("start") else _never_started(history)
         yield None if timeline.interrupted else _never_stopped(history)
+    elif "start" not in history.possible and "stop" in history.possible and history.profiler.is_unscheduled:
+        yield _nothing_starts_it(history)
 
 
 def is_collecting(history: History, moment: Moment) -> bool:
@@ -79,6 +81,21 @@ def _never_started(history: History) -> Problem | None:
         related=[(each, "this is not a call") for each in mentions]
         or [(history.profiler.site, "building a profiler does not start it")],
         repair=repairs.call_it(mentions[0]) if mentions else repairs.add_start(history),
+    )
+
+
+def _nothing_starts_it(history: History) -> Problem:
+    """This needs no order, so it holds however the methods of its owner are called."""
+    stop = (history.events("stop") or [history.creation])[0].event
+    return Problem(
+        rule="never-started",
+        severity="warning" if "offered" in history.possible else "error",
+        site=stop.site,
+        message=f"`{held_as(history)}` is stopped, but nothing in the project starts it",
+        effect="nothing is recorded, and stopping it or reading its results raises an exception",
+        help=_REMEDY,
+        label="not running",
+        related=[(history.profiler.site, "building a profiler does not start it")],
     )
 
 

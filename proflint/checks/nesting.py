@@ -6,13 +6,12 @@ from functools import partial
 from proflint.checks.lifecycle import is_collecting
 from proflint.checks.problem import Problem, beside
 from proflint.flow.domain.conditions import Origin, depends_on, go_together
+from proflint.flow.domain.limits import LONGEST_LOCKSTEP
 from proflint.flow.replay.history import History, Moment, first_sure
 from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import Event
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model.schedule import COLLECTING, Phase
-
-_LONGEST_LOCKSTEP = 10_000
 
 
 def check(histories: list[History]) -> Iterator[Problem]:
@@ -67,7 +66,7 @@ def _windows_overlap(outer: History, inner: History, opening: Moment) -> bool:
     first, second, lead = outer.profiler.exact_schedule, inner.profiler.exact_schedule, opening.state.steps.exact
     if first is None or second is None or lead is None:
         return False
-    for step in range(min(inner.steps.high or _LONGEST_LOCKSTEP, _LONGEST_LOCKSTEP)):
+    for step in range(min(inner.steps.high or LONGEST_LOCKSTEP, LONGEST_LOCKSTEP)):
         phases = {first.phase(lead + step), second.phase(step)}
         if phases <= COLLECTING or Phase.DONE in phases:
             return phases <= COLLECTING

@@ -1,6 +1,5 @@
 """What a check reports, before it is placed in a file that was asked for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from proflint.finding import Edit, Finding, Fix, Related, Severity
@@ -32,11 +31,15 @@ class Problem:
     about: list[Profiler] = field(default_factory=list)
     """The profilers whose other problems this one may explain."""
 
-    def finding(self, is_asked: Callable[[Document], bool]) -> Finding | None:
-        """At the nearest call in a file that was asked for, if the cause lies in another."""
-        anchor = next((site for site in self.site.call_stack() if is_asked(site.document)), None)
-        if anchor is None:
-            return None
+    def placements(self) -> list[tuple[Document, Finding]]:
+        """The finding as it stands at each place that it involves: first the line to change, then the nearest."""
+        routes = [
+            (each, "through this call") for site, _ in self.related for each in site.call_stack() if each is not site
+        ]
+        places = [(each, self.label if each is self.site else "through this call") for each in self.site.call_stack()]
+        return [(site.document, self.at(site, label)) for site, label in [*places, *self.related, *routes]]
+
+    def at(self, anchor: Site, label: str) -> Finding:
         related = self.related if anchor is self.site else [(self.site, self.label or "it happens here"), *self.related]
         places = {site.location: note for site, note in related if site.location != anchor.location}
         return Finding(
@@ -46,7 +49,7 @@ class Problem:
             self.message,
             self.help,
             self.effect,
-            self.label if anchor is self.site else "through this call",
+            label,
             self.steps,
             tuple(Related(location, note) for location, note in places.items()),
             self._fix(anchor.document),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from proflint.checks import repairs
 from proflint.checks.problem import Problem, beside
-from proflint.checks.wording import counted, schedule_note, shorter_schedule, times, with_defaults
+from proflint.checks.wording import counted, held_as, schedule_note, shorter_schedule, times, with_defaults
 from proflint.finding import Severity
 from proflint.flow.domain.values import is_none
 from proflint.flow.domain.work import WorkKind
@@ -24,12 +24,13 @@ _STEP_IN_THE_LOOP = (
 )
 
 
-def check(history: History, timeline: Timeline) -> Iterator[Problem]:
+def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
     plan = history.profiler.plan
-    if plan is None or history.profiler.api != "profile" or history.is_lost_in_use or timeline.interrupted:
+    if plan is None or history.profiler.api != "profile" or timeline.interrupted:
         return
     starts, steps = history.at("start"), history.at("step")
-    if not starts and not steps:
+    if history.is_lost_in_use or not (starts or steps):
+        yield _missing_step(history, plan) if _is_meant_to_run(history) and not timeline.observed else None
         return
     if (
         starts
@@ -43,8 +44,17 @@ def check(history: History, timeline: Timeline) -> Iterator[Problem]:
             return
 
 
+def _is_meant_to_run(history: History) -> bool:
+    """For a profiler of which no order is known. One that is only built and offered is its users' to drive."""
+    if "offered" in history.possible:
+        return history.possible >= {"start", "stop"}
+    is_ruled_out = any(each.event.method == "ruled out" for each in history.events("inspect"))
+    is_unused = not history.possible and not history.events("read", "export") and not is_ruled_out
+    return "start" in history.possible or (is_unused and not is_none(history.profiler.handler))
+
+
 def _records_nothing(history: History, plan: Plan) -> bool:
-    return history.last_working_step < plan.least.first_recorded
+    return (0 if history.steps.high == 0 else history.last_working_step) < plan.least.first_recorded
 
 
 def _falls_short(history: History, plan: Plan) -> bool:
@@ -112,10 +122,12 @@ def _profiler_in_loop(history: History, plan: Plan) -> Problem | None:
 
 
 def _missing_step(history: History, plan: Plan) -> Problem | None:
-    if history.events("step"):
+    if history.events("step") or (history.is_lost_in_use and "step" in history.possible):
         return None
-    start, loops, schedule = history.at("start")[0].event, _working_loops(history), plan.least
-    if plan.exact and schedule.first_recorded == 0 and schedule.active == 1 and not loops:
+    starts, is_offered = history.events("start"), "offered" in history.possible
+    start = history.at("start")[0].event if history.at("start") else (starts[0] if starts else history.creation).event
+    loops, schedule = [] if history.is_lost_in_use else _working_loops(history), plan.least
+    if plan.exact and schedule.first_recorded == 0 and schedule.active == 1:
         return None  # One step was asked for, and that is what there is.
     is_whole_run = plan.exact is not None and schedule.first_recorded == 0
     mentions = [each.event for each in history.events("mention") if each.event.method == "step"]
@@ -130,6 +142,8 @@ def _missing_step(history: History, plan: Plan) -> Problem | None:
     else:
         help = _STEP_IN_A_HOOK if loops and own_loop is None else _STEP_IN_THE_LOOP
         repair = repairs.add_step(start, loops)
+        if is_offered:
+            help = f"nothing in the project steps `{held_as(history)}`: call its step() from a method that runs after each iteration"
         if own_loop:
             related.append((own_loop.site, "nothing in this loop steps it"))
     effect = (
@@ -139,7 +153,9 @@ def _missing_step(history: History, plan: Plan) -> Problem | None:
     )
     return Problem(
         rule="missing-step",
-        severity="error" if schedule.first_recorded > 0 else "warning",
+        severity="error"
+        if schedule.first_recorded > 0 and "start" in history.possible and not is_offered
+        else "warning",
         site=beside(start.site, own_loop.site) if own_loop else start.site,
         message="this profiler has a schedule, but step() is never called",
         effect=effect,

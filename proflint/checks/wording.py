@@ -1,13 +1,16 @@
 """Phrases that several checks share."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import fields, replace
 
 from proflint.flow.domain.conditions import Defaults
 from proflint.flow.domain.site import Site
+from proflint.flow.replay.history import History
 from proflint.flow.timeline.tracked import Plan
 from proflint.model.count import Count
 from proflint.model.schedule import Schedule
+from proflint.syntax import ir
 
 
 def counted(number: int | Count, noun: str, plural: str = "") -> str:
@@ -56,3 +59,14 @@ def shorter_schedule(schedule: Schedule, steps: int) -> str | None:
         shorter = replace(shorter, repeat=1)  # Or the last step would begin another cycle.
     changed = [each.name for each in fields(shorter) if getattr(shorter, each.name) != getattr(schedule, each.name)]
     return ", ".join(f"{name}={getattr(shorter, name)}" for name in changed)
+
+
+def held_as(history: History) -> str:
+    """What the code calls a profiler, where it starts, stops or builds it."""
+    for occurrence in [*history.events("start", "stop"), history.creation]:
+        site, statement = occurrence.event.site, occurrence.event.site.statement
+        if isinstance(statement, ir.Assign) and occurrence.event.kind == "create":
+            return ir.dotted(statement.targets[0]) or "the profiler"
+        if name := re.fullmatch(r"([\w.]+?)(\.\w+\(.*\))?", site.text, re.DOTALL):
+            return name[1]
+    return "the profiler"

@@ -96,8 +96,10 @@ class _Job:
         self._piped_bytes = b""
         self.piped: Path | None = None
         """The file that standard input stands for."""
+        self._paths: Sequence[str] = ()
         if "-" not in paths and stdin_name is None:
-            self.files = find_files(paths or ["."], configs, force_exclude)
+            self._paths = paths or ["."]
+            self.files = find_files(self._paths, configs, force_exclude)
             return
         if set(paths) - {"-"}:
             raise Failure("standard input cannot be checked together with other paths")
@@ -119,7 +121,7 @@ class _Job:
             self._overlays[file] = error
 
     def lint(self, replaced: Mapping[Path, Document]) -> LintResult:
-        return lint_files(self.files, self._configs.for_file, {**self._overlays, **replaced})
+        return lint_files(self.files, self._configs.for_file, {**self._overlays, **replaced}, self._paths)
 
     def read(self, file: Path) -> bytes:
         return self._piped_bytes if file == self.piped else read_bytes(file)

@@ -5,15 +5,14 @@ Python's own cannot do this job: it stops at magics, at half-typed code and at s
 
 import re
 
+STRING = (
+    r'"""[^\\"]*(?:(?:\\.|"(?!""))[^\\"]*)*(?:""")?'
+    r"|'''[^\\']*(?:(?:\\.|'(?!''))[^\\']*)*(?:''')?"
+    r'|"[^\\"\r\n]*(?:\\(?:\r\n|.)[^\\"\r\n]*)*"?'
+    r"|'[^\\'\r\n]*(?:\\(?:\r\n|.)[^\\'\r\n]*)*'?"
+)
+"""Without its prefix. One that is never closed ends with its line, or with the text. It needs `re.DOTALL`."""
+
 TOKEN = re.compile(
-    r"""(?P<comment>\#[^\r\n]*)
-      | \"\"\"[^\\"]*(?:(?:\\.|"(?!""))[^\\"]*)*(?:\"\"\")?
-      | '''[^\\']*(?:(?:\\.|'(?!''))[^\\']*)*(?:''')?
-      | "[^\\"\r\n]*(?:\\(?:\r\n|.)[^\\"\r\n]*)*"?
-      | '[^\\'\r\n]*(?:\\(?:\r\n|.)[^\\'\r\n]*)*'?
-      | \\(?:\r\n|.)
-      | (?P<open>[(\[{])
-      | (?P<close>[)\]}])
-      | (?P<end>\r\n|\r|\n)""",
-    re.VERBOSE | re.DOTALL,
+    rf"(?P<comment>#[^\r\n]*)|{STRING}|\\(?:\r\n|.)|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<end>\r\n|\r|\n)", re.DOTALL
 )

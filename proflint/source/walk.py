@@ -1,7 +1,7 @@
 """Finds the files to check."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from proflint.source.config import Config, ConfigFinder
@@ -31,7 +31,7 @@ def find_files(
         is_folder = os.path.isdir(path)
         if force_exclude and configs.excludes(os.path.join(path, "") if is_folder else path):
             continue
-        for file, real in _walk(path, configs) if is_folder else [(path, os.path.realpath(path))]:
+        for file, real in walk(path, configs.for_folder) if is_folder else [(path, os.path.realpath(path))]:
             if real not in by_real_path or file == real:
                 by_real_path[real] = file
     return [Path(file) for file in sorted(by_real_path.values())]
@@ -62,12 +62,14 @@ def _suggestion(path: str) -> str:
     return f"; did you mean '{found}'?" if found else ""
 
 
-def _walk(start: str, configs: ConfigFinder) -> Iterator[tuple[str, str]]:
+def walk(
+    start: str, config_for: Callable[[str], Config], is_wanted: Callable[[str], bool] = bool
+) -> Iterator[tuple[str, str]]:
     """Each file with its real path. Whatever would hide all of `start` is set aside, since it was asked for."""
     root, real_root = os.path.join(start, ""), os.path.join(os.path.realpath(start), "")
     inside_environment = any(os.path.exists(root + mark) for mark in _ENVIRONMENT_MARKS)
     skipped = _TOOL_FOLDERS if inside_environment else _TOOL_FOLDERS | _PACKAGE_FOLDERS
-    outer = configs.for_folder(start)
+    outer = config_for(start)
     set_aside = outer if outer.excludes(root + _ANY_NAME) else None
 
     pending = [(root, _outer_gitignores(root))]
@@ -85,13 +87,17 @@ def _walk(start: str, configs: ConfigFinder) -> Iterator[tuple[str, str]]:
             gitignores = _read_gitignore(folder, os.path.join(".git", "info", "exclude"))
         if ".gitignore" in entries and not (folder == root and inside_environment):
             gitignores = _read_gitignore(folder) + gitignores
-        config: Config | None = configs.for_folder(os.path.dirname(folder))
+        config: Config | None = config_for(os.path.dirname(folder))
         if config is set_aside:
             config = None
         for name, entry in entries.items():
             # Like git, never follow a link to a folder: it may lead out of the project, or round in a circle.
             if entry.is_dir(follow_symlinks=False):
-                if name not in skipped and not _is_hidden(entry.path + os.sep, gitignores, config):
+                if (
+                    name not in skipped
+                    and is_wanted(entry.path)
+                    and not _is_hidden(entry.path + os.sep, gitignores, config)
+                ):
                     pending.append((entry.path + os.sep, gitignores))
             elif _is_source(entry) and not _is_hidden(entry.path, gitignores, config):
                 real = os.path.realpath(entry) if entry.is_symlink() else real_root + entry.path[len(root) :]

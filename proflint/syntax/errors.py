@@ -4,6 +4,8 @@ import ast
 import re
 import warnings
 
+from proflint.source.tokens import STRING
+
 MOST_NESTED_BRACKETS = 200  # Python's own limit.
 LONGEST_CHAIN = 2500
 _LONGEST_HARMLESS_STRING = 20_000  # No expression in a shorter f-string can overflow the stack.
@@ -12,9 +14,8 @@ _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 _PYTHON_2 = re.compile(r"""^\s*(print\s+[^\s=(]|exec\s+["'\w]|raise \w+\s*,)|\b0\d+\b|\b\d+L\b|\bur["']|`""")
 _FORMAT_PREFIX = re.compile(r"""(?:(?<=[ft])|(?<=[ft]r))["']""", re.IGNORECASE)
 _TOKEN = re.compile(
-    r'''"""(?:[^"\\]+|\\.|"(?!""))*(?:"""|\Z)|'''
-    r"""'''(?:[^'\\]+|\\.|'(?!''))*(?:'''|\Z)|"(?:[^"\\\n]+|\\.)*"?|'(?:[^'\\\n]+|\\.)*'?|#[^\n]*|\\\r?\n|"""
-    r"(?<![^\n])[ \t]*(?:el)?if\b|\b(?:and|or|not|else|await)\b|\blambda\b[\w \t,*=]*:?|[-+*/%@&|^~<>.,;()\[\]{}\n]",
+    rf"{STRING}|#[^\n]*|\\\r?\n|(?<![^\n])[ \t]*(?:el)?if\b|\b(?:and|or|not|else|await)\b|\blambda\b[\w \t,*=]*:?|"
+    r"[-+*/%@&|^~<>.,;()\[\]{}\n]",
     re.DOTALL,
 )
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
+
+from proflint.syntax.mentions import Mentions
+from proflint.syntax.outline import Definition
 
 
 @dataclass(slots=True, eq=False)
@@ -273,16 +277,11 @@ class Parameter:
     annotation: Expr | None
 
 
-@dataclass(slots=True, eq=False)
-class Code:
-    """The body of a module, class, function or lambda, with the names that it uses."""
+@dataclass(eq=False)
+class Body:
+    """The statements of a module, class, function or lambda, and what only parsing them can tell."""
 
-    kind: Literal["module", "class", "function"]
-    name: str
-    parent: Code | None = field(default=None, repr=False)
-    name_start: int = 0
-    parameters: list[Parameter] = field(default_factory=list)
-    body: list[Stmt] = field(default_factory=list)
+    statements: list[Stmt] = field(default_factory=list)
     children: list[Code] = field(default_factory=list)
     is_generator: bool = False
     yields_from: bool = False
@@ -291,33 +290,45 @@ class Code:
     declared_global: set[str] = field(default_factory=set)
     declared_nonlocal: set[str] = field(default_factory=set)
     calls: list[Call] = field(default_factory=list)
-    imports: list[Imported] = field(default_factory=list)
-    names: set[str] = field(default_factory=set)
-    """Like the fields below, this includes nested code."""
-    attributes: set[str] = field(default_factory=set)
-    assigned_attributes: set[str] = field(default_factory=set)
-    assigned_outside: set[str] = field(default_factory=set)
-    """Names declared `global` or `nonlocal`."""
 
-    definition: Stmt | None = field(default=None, repr=False)
-    _mentions: dict[str, list[Code]] | None = field(default=None, repr=False)
+
+@dataclass(eq=False)
+class Code:
+    """A module, class, function or lambda. The body of an outlined function is parsed when it is first read."""
+
+    kind: Literal["module", "class", "function"]
+    name: str
+    parent: Code | None = field(default=None, repr=False)
+    name_start: int = 0
+    parameters: list[Parameter] = field(default_factory=list)
+    mentions: Mentions = field(default=Mentions(""), repr=False)
+    """Of its body, nested code included."""
+    statement: Stmt | None = field(default=None, repr=False)
+    definition: Definition | None = field(default=None, repr=False)
+    """Its entry in the outline, unless a function holds it."""
+    parse_body: Callable[[], Body] = field(default=Body, repr=False)
+
+    @cached_property
+    def body(self) -> Body:
+        return self.parse_body()
+
+    @cached_property
+    def free_names(self) -> list[str]:
+        """For a function that may not be parsed yet, this can hold some of its locals too."""
+        own = {each.name for each in self.parameters} if self.definition else self.body.bound
+        return sorted(self.mentions.names - own)
 
     @property
-    def module(self) -> Code:
-        return self if self.parent is None else self.parent.module
-
-    def functions_mentioning(self, name: str) -> list[Code]:
-        """The functions in here that use `name`, as a variable or as an attribute."""
-        if self._mentions is None:
-            mentions: dict[str, list[Code]] = {}
-            for code in self.walk():
-                for each in code.names | code.attributes if code.kind == "function" else ():
-                    mentions.setdefault(each, []).append(code)
-            self._mentions = mentions
-        return self._mentions.get(name, [])
+    def outlined(self) -> Definition:
+        """The definition that it is, or stands in."""
+        if self.definition is None:
+            assert self.parent is not None
+            return self.parent.outlined
+        return self.definition
 
     def walk(self) -> list[Code]:
-        return [self, *(code for child in self.children for code in child.walk())]
+        """This parses every body."""
+        return [self, *(code for child in self.body.children for code in child.walk())]
 
 
 def last_name(expr: Part) -> str:
@@ -328,17 +339,18 @@ def last_name(expr: Part) -> str:
 
 
 Part = Expr | Stmt | Argument | Clause | WithItem
+_PARTS = (Expr, Stmt, Argument, Clause, WithItem)
 
 
-def parts_of(node: Part) -> Iterator[Part]:
+def parts_of(node: Part) -> list[Part]:
     """The nodes directly below one. A definition's body is not among them."""
-    pending = [getattr(node, name) for name in node.__match_args__]
-    while pending:
-        each = pending.pop()
-        if isinstance(each, list | tuple):
-            pending += each
-        elif isinstance(each, Part):
-            yield each
+    parts, values = [], [getattr(node, name) for name in node.__match_args__]
+    for each in values:
+        if isinstance(each, _PARTS):
+            parts.append(each)
+        elif type(each) in (list, tuple):
+            values += each
+    return parts
 
 
 def within(*nodes: Part) -> Iterator[Part]:

@@ -10,6 +10,7 @@ import libcst as cst
 
 from proflint.syntax import ir
 from proflint.syntax.cursor import Cursor
+from proflint.syntax.mentions import Mentions
 
 _KEYWORD_CONSTANTS = {"True": True, "False": False, "None": None}
 _LONGEST_NUMBER = 100
@@ -26,9 +27,10 @@ OPERATORS: dict[str, str] = {
 class ExpressionLowerer:
     """Each method takes its node's tokens in source order; `_<NodeType>` lowers that type of node."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, code: ir.Code, body: ir.Body) -> None:
         self.cursor = Cursor(text)
-        self.code = ir.Code("module", "<module>")
+        self.code, self.body = code, body
+        self.outline = code.outlined.outline
         self._methods: dict[type, Callable[[Any], Any]] = {}
 
     def method_for(self, node: cst.CSTNode) -> Callable[[Any], Any]:
@@ -60,9 +62,7 @@ class ExpressionLowerer:
 
     def _bind(self, target: ir.Expr) -> None:
         if isinstance(target, ir.Name):
-            self.code.bound.add(target.id)
-        elif isinstance(target, ir.Attribute):
-            self.code.assigned_attributes.add(target.name)
+            self.body.bound.add(target.id)
         elif isinstance(target, ir.Starred):
             self._bind(target.value)
         elif isinstance(target, ir.Display):
@@ -70,18 +70,19 @@ class ExpressionLowerer:
                 self._bind(item)
 
     @contextmanager
-    def nested(self, code: ir.Code) -> Iterator[None]:
-        outer = code.parent = self.code
-        outer.children.append(code)
-        code.bound.update(parameter.name for parameter in code.parameters)
-        self.code = code
+    def nested(self, code: ir.Code, is_deferred: bool = False) -> Iterator[None]:
+        outer, start = (self.code, self.body), self.cursor.position
+        code.parent = self.code
+        self.body.children.append(code)
+        self.code, self.body = code, ir.Body() if is_deferred else code.body
         yield
-        self.code = outer
-        code.bound -= code.declared_global | code.declared_nonlocal
-        outer.names |= code.names if code.kind == "class" else code.names - code.bound
-        outer.attributes |= code.attributes
-        outer.assigned_attributes |= code.assigned_attributes
-        outer.assigned_outside |= code.assigned_outside
+        self.close()
+        self.code, self.body = outer
+        code.mentions = Mentions(self.outline.code[start : self.cursor.position])
+
+    def close(self) -> None:
+        self.body.bound.update(parameter.name for parameter in self.code.parameters)
+        self.body.bound -= self.body.declared_global | self.body.declared_nonlocal
 
     def parameters(self, node: cst.Parameters) -> list[ir.Parameter]:
         groups: list[tuple[Literal["positional", "keyword", "*", "**"], Sequence[object]]] = [
@@ -109,13 +110,11 @@ class ExpressionLowerer:
         start = self.cursor.take_word(node.value)
         if node.value in _KEYWORD_CONSTANTS:
             return ir.Constant(start, self.cursor.position, _KEYWORD_CONSTANTS[node.value])
-        self.code.names.add(node.value)
         return ir.Name(start, self.cursor.position, node.value)
 
     def _Attribute(self, node: cst.Attribute) -> ir.Expr:
         start, owner = self.bracketed(node.value)
         name_start = self.cursor.take_word(node.attr.value)
-        self.code.attributes.add(node.attr.value)
         return ir.Attribute(start, self.cursor.position, owner, node.attr.value, name_start)
 
     def _Call(self, node: cst.Call) -> ir.Expr:
@@ -123,7 +122,7 @@ class ExpressionLowerer:
         self.cursor.take("(")
         arguments = [self.argument(argument) for argument in node.args]
         call = ir.Call(start, self.cursor.take(")") + 1, callee, arguments)
-        self.code.calls.append(call)
+        self.body.calls.append(call)
         return call
 
     def _Subscript(self, node: cst.Subscript) -> ir.Expr:
@@ -300,7 +299,7 @@ class ExpressionLowerer:
         with self.nested(code):
             result = self.expression(node.body)
         end = self.cursor.position
-        code.body = [ir.Leave("return", result, start=start, end=end, header_end=end)]
+        code.body.statements = [ir.Leave("return", result, start=start, end=end, header_end=end)]
         return ir.Lambda(start, end, code)
 
     def _NamedExpr(self, node: cst.NamedExpr) -> ir.Expr:
@@ -314,7 +313,7 @@ class ExpressionLowerer:
 
     def _Yield(self, node: cst.Yield) -> ir.Expr:
         start = self.cursor.take_word("yield")
-        self.code.is_generator = True
-        self.code.yields_from |= isinstance(node.value, cst.From)
+        self.body.is_generator = True
+        self.body.yields_from |= isinstance(node.value, cst.From)
         value = self.optional(node.value.item if isinstance(node.value, cst.From) else node.value)
         return ir.Yield(start, self.cursor.position, value)

@@ -18,7 +18,7 @@ class PatternLowerer(ExpressionLowerer):
         """The first case evaluates the subject, and keeps it under a name that no program can spell."""
         start = self.cursor.take_word("case")
         kept = ir.Name(subject.start, subject.end, _SUBJECT)
-        self.code.bound.add(_SUBJECT)
+        self.body.bound.add(_SUBJECT)
         test = self._pattern(case.pattern, kept, start)
         if guard := self.optional(case.guard):
             test = ir.Logical(start, guard.end, "and", test, guard)

@@ -1,6 +1,7 @@
 """Lowers libcst statements."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import libcst as cst
@@ -8,12 +9,18 @@ import libcst as cst
 from proflint.syntax import ir
 from proflint.syntax.lower_expressions import OPERATORS
 from proflint.syntax.lower_patterns import PatternLowerer
+from proflint.syntax.outline import Definition
+
+Deferral = Callable[[ir.Code], ir.Body]
 
 
-def lower(statements: Sequence[cst.BaseStatement], text: str) -> ir.Code:
-    lowerer = _StatementLowerer(text)
-    lowerer.code.body = lowerer.block(statements)
-    return lowerer.code
+def lower(statements: Sequence[cst.CSTNode], text: str, code: ir.Code, parse_body: Deferral | None = None) -> ir.Body:
+    """With `parse_body`, the statements lack the bodies of outlined functions, which it supplies when asked."""
+    lowerer = _StatementLowerer(text, code, ir.Body())
+    lowerer.parse_body, lowerer.cursor.position = parse_body, code.outlined.header_end
+    lowerer.body.statements = lowerer.block(statements)
+    lowerer.close()
+    return lowerer.body
 
 
 def _adopt(parent: ir.Stmt, *blocks: list[ir.Stmt]) -> None:
@@ -23,6 +30,12 @@ def _adopt(parent: ir.Stmt, *blocks: list[ir.Stmt]) -> None:
 
 
 class _StatementLowerer(PatternLowerer):
+    parse_body: Deferral | None = None
+
+    def _outlined(self, code: ir.Code) -> Definition | None:
+        siblings = self.code.definition.named(code.name) if self.code.definition else []
+        return next((each for each in siblings if each.name_start == code.name_start), None)
+
     def block(self, nodes: Sequence[cst.CSTNode]) -> list[ir.Stmt]:
         block: list[ir.Stmt] = []
         for line in nodes:
@@ -103,8 +116,7 @@ class _StatementLowerer(PatternLowerer):
         start = self.cursor.take_word("global" if is_global else "nonlocal")
         for item in node.names:
             self.expression(item.name)
-            (self.code.declared_global if is_global else self.code.declared_nonlocal).add(item.name.value)
-            self.code.assigned_outside.add(item.name.value)
+            (self.body.declared_global if is_global else self.body.declared_nonlocal).add(item.name.value)
         return ir.Stmt(start=start)
 
     _Nonlocal = _Global
@@ -127,8 +139,7 @@ class _StatementLowerer(PatternLowerer):
         return [(self._dotted(node.name), self._dotted(node.asname.name) if node.asname else None) for node in nodes]
 
     def _imports(self, imports: list[ir.Imported], start: int) -> ir.Stmt:
-        self.code.bound.update(imported.name for imported in imports)
-        self.code.imports.extend(imports)
+        self.body.bound.update(imported.name for imported in imports)
         return ir.Import(imports, start=start)
 
     def _Import(self, node: cst.Import) -> ir.Stmt:
@@ -196,7 +207,7 @@ class _StatementLowerer(PatternLowerer):
             bound = [self.target(handler.name.name)] if handler.name else []
             handlers.append([*self._bind_to_unknown(bound), *self._suite(handler)])
         otherwise, cleanup = self._suite(node.orelse), self._suite(node.finalbody)
-        self.code.has_finally |= bool(cleanup)
+        self.body.has_finally |= bool(cleanup)
         statement = ir.Try(body, handlers, frozenset(caught), otherwise, cleanup, start=start, header_end=header_end)
         _adopt(statement, body, *handlers, otherwise, cleanup)
         return statement
@@ -227,7 +238,7 @@ class _StatementLowerer(PatternLowerer):
             decorators.append(self.expression(decorator.decorator))
         start = self._start(keyword, getattr(node, "asynchronous", None))
         name_start = self.cursor.take_word(node.name.value)
-        self.code.bound.add(node.name.value)
+        self.body.bound.add(node.name.value)
         self.pass_over(node.type_parameters)
         return decorators, start if first is None else first, name_start
 
@@ -237,9 +248,15 @@ class _StatementLowerer(PatternLowerer):
         code = ir.Code("function", node.name.value, name_start=name_start, parameters=self.parameters(node.params))
         self.cursor.take(")")
         self.optional(node.returns.annotation if node.returns else None)
-        statement = code.definition = ir.Define(code, decorators, start=start, header_end=self._end_header())
-        with self.nested(code):
-            code.body = self._suite(node)
+        statement = code.statement = ir.Define(code, decorators, start=start, header_end=self._end_header())
+        code.definition = self._outlined(code)
+        if code.definition and self.parse_body:
+            code.parse_body = partial(self.parse_body, code)
+            with self.nested(code, is_deferred=True):
+                self.cursor.position = code.definition.end
+        else:
+            with self.nested(code):
+                code.body.statements = self._suite(node)
         return statement
 
     def _ClassDef(self, node: cst.ClassDef) -> ir.Stmt:
@@ -250,9 +267,10 @@ class _StatementLowerer(PatternLowerer):
         code = ir.Code("class", node.name.value, name_start=name_start)
         bases = [argument.value for argument in arguments if argument.keyword is None]
         metaclass = next((argument.value for argument in arguments if argument.keyword == "metaclass"), None)
-        statement = code.definition = ir.DefineClass(
+        statement = code.statement = ir.DefineClass(
             code, decorators, bases, metaclass, start=start, header_end=self._end_header()
         )
+        code.definition = self._outlined(code)
         with self.nested(code):
-            code.body = self._suite(node)
+            code.body.statements = self._suite(node)
         return statement

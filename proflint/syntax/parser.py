@@ -1,19 +1,20 @@
-"""From a document to its lowered tree."""
+"""From a document to its lowered tree. A module is parsed without the bodies of its functions, and each of those later."""
 
+import ast
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
-
-import libcst as cst
+from typing import Any
 
 from proflint.source.document import Document
 from proflint.syntax import ir
-from proflint.syntax.errors import check_nesting, diagnose
-from proflint.syntax.lower_statements import lower
+from proflint.syntax.errors import ParseError, check_nesting, diagnose
+from proflint.syntax.mentions import Mentions
+from proflint.syntax.outline import Outline, outline_of
 from proflint.syntax.stack import with_deep_stack
 
-_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
-_BEFORE_DEFINITION = re.compile(r"(?:(?<=\n\n)|(?<=\n\r\n))(?=def |class |async def |@)")
 # Valid Python that libcst rejects, with spellings of the same length that it takes.
 _RESPELLINGS = (
     (re.compile(r"^([ \t]*)\\(?=\r?$)", re.MULTILINE), r"\1 "),
@@ -23,40 +24,93 @@ _RESPELLINGS = (
 
 
 def parse(document: Document) -> ir.Code:
-    """Raises `ParseError`. The tree is shared between callers, so they must not change it."""
-    return with_deep_stack(lambda: _parse_text(document.text))
+    """Raises `ParseError`, but not for the body of a function. Callers share the tree, and must not change it."""
+    return with_deep_stack(lambda: _parse_module(outline_of(document)))
 
 
-def _statements(text: str) -> list[cst.BaseStatement]:
-    """Parses each top-level definition by itself, so that an edit in an editor costs only the one that it is in."""
-    try:
-        return [statement for piece in _BEFORE_DEFINITION.split(text) for statement in _parse_piece(piece)]
-    except cst.ParserSyntaxError:
-        # A real error, or a cut inside a string or brackets, which leaves them open. The whole text tells which.
-        return list(cst.parse_module(text).body)
+def validate(document: Document) -> None:
+    """Raises `ParseError` for a mistake anywhere. Python's own parser is the fast way to tell that there is none."""
 
+    def check() -> None:
+        outline = outline_of(document)
+        _parse_module(outline)
+        if not _is_python(outline):
+            _lowered(outline.text, _module(outline))
 
-@lru_cache(maxsize=64)
-def _parse_piece(piece: str) -> Sequence[cst.BaseStatement]:
-    return cst.parse_module(piece).body
+    with_deep_stack(check)
 
 
 @lru_cache(maxsize=256)
-def _parse_text(original: str) -> ir.Code:
-    text = _LONE_CARRIAGE_RETURN.sub("\n", original)
-    check_nesting(text)
+def _is_python(outline: Outline) -> bool:
     try:
-        return lower(_statements(text), text)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(outline.text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _module(outline: Outline) -> ir.Code:
+    return ir.Code("module", "<module>", mentions=Mentions(outline.code), definition=outline.module)
+
+
+@lru_cache(maxsize=512)
+def _parse_module(outline: Outline) -> ir.Code:
+    code = _module(outline)
+    functions = [each for each in outline.definitions if each.kind == "function"]
+    edges = [0, *(edge for each in functions for edge in (each.header_end, each.end)), len(outline.text)]
+    headers = " ...".join(outline.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    try:
+        code.body = _lowered(headers, code, _parse_body)
+    except (ParseError, ValueError):
+        code.body = _lowered(outline.text, code)  # A real error, or a wrong outline. The whole text tells which.
+    return code
+
+
+def _parse_body(code: ir.Code) -> ir.Body:
+    definition = code.outlined
+    start, end = definition.header_end, definition.end
+    try:
+        return with_deep_stack(lambda: _lowered(f"if 1:{definition.outline.text[start:end]}", code))
+    except ParseError:
+        # It counts as unseen code, which is handed everything that the function can see.
+        names = [*code.free_names, *(each.name for each in code.parameters)]
+        handed = [ir.Argument(start, end, None, 0, ir.Name(start, end, name)) for name in names]
+        call = ir.Leave(
+            "return", ir.Call(start, end, ir.Expr(start, end), handed), start=start, end=end, header_end=start
+        )
+        return ir.Body([call], bound={each.name for each in code.parameters})
+
+
+def _lowered(piece: str, code: ir.Code, parse_body: Callable[[ir.Code], ir.Body] | None = None) -> ir.Body:
+    from proflint.syntax.lower_statements import lower
+
+    statements, is_respelled = _parse_piece(piece)
+    text = code.outlined.outline.text
+    block = statements[0].body.body if code.kind == "function" else statements
+    return lower(block, _respelled(text) if is_respelled else text, code, parse_body)
+
+
+def _respelled(text: str) -> str:
+    for pattern, replacement in _RESPELLINGS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+@lru_cache(maxsize=128)
+def _parse_piece(piece: str) -> tuple[Sequence[Any], bool]:
+    """Kept by its text, so that an edit in an editor costs only the function that it is in."""
+    import libcst as cst  # It costs more than searching a project, and most runs find nothing to parse.
+
+    check_nesting(piece)
+    try:
+        return cst.parse_module(piece).body, False
     except cst.ParserSyntaxError as error:
         failure = (error.message.splitlines()[-1].strip(), error.raw_line, error.raw_column)
     except (cst.CSTLogicError, cst.CSTValidationError) as error:
         failure = (str(error), 1, 0)
-    respelled = text
-    for pattern, replacement in _RESPELLINGS:
-        respelled = pattern.sub(replacement, respelled)
-    try:
-        if respelled != text:
-            return lower(cst.parse_module(respelled).body, respelled)
-    except (cst.ParserSyntaxError, cst.CSTLogicError, cst.CSTValidationError):
-        pass
-    raise diagnose(text, *failure)
+    with suppress(cst.ParserSyntaxError, cst.CSTLogicError, cst.CSTValidationError):
+        if (respelled := _respelled(piece)) != piece:
+            return cst.parse_module(respelled).body, True
+    raise diagnose(piece, *failure)

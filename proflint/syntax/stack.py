@@ -14,17 +14,6 @@ _THREAD_NAME = "proflint-deep-stack"
 _one_at_a_time = threading.Lock()
 
 
-def _in_one_chunk(task: Callable[[], T]) -> T:
-    """Since 3.11, Python keeps frames in 16 kB chunks, and maps and unmaps one whenever a call crosses an edge.
-
-    A frame of just over 1 MB gets a chunk of 2 MB, and the frames below it use the rest.
-    """
-    return task()
-
-
-_in_one_chunk.__code__ = _in_one_chunk.__code__.replace(co_stacksize=2**17)
-
-
 def with_deep_stack(task: Callable[[], T]) -> T:
     """Runs `task` on a thread with enough stack for any code within the nesting limits."""
     if threading.current_thread().name == _THREAD_NAME:
@@ -36,7 +25,7 @@ def with_deep_stack(task: Callable[[], T]) -> T:
             limit = sys.getrecursionlimit()
             sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
             try:
-                result = _in_one_chunk(task)
+                result = task()
             except BaseException as error:
                 sys.setrecursionlimit(limit)
                 outcome.set_exception(error)

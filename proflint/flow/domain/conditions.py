@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
+
+from proflint.flow.domain.limits import LARGEST_CONDITION
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -20,16 +23,23 @@ class Origin(Enum):
     VERSION = auto()
     FILES = auto()  # What is on disk.
     ACTION = auto()  # The `action_name` that Lightning gives to a profiler.
+    CALLER = auto()  # An argument of the entry point, which a caller elsewhere in the project may tell.
 
 
-Taint = frozenset[LoopId | Origin]
+class Gap(NamedTuple):
+    """A function that was not run, or a global that was not looked up. Another run can, if a verdict needs it."""
+
+    file: str
+    path: tuple[str, ...]
+
+
+Taint = frozenset[LoopId | Origin | Gap]
 Terms = tuple[tuple[LoopId, int], ...]
 Defaults = frozenset[str]
 """The defaults that a number rests on, as the user would write them: `--steps=20`."""
 
 NO_TAINT: Taint = frozenset()
 NO_DEFAULTS: Defaults = frozenset()
-_LARGEST = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +101,7 @@ def both(left: Guard, right: Guard) -> Guard:
     if isinstance(right, bool):
         return right and left
     joined = Both(left, right, leaves(left) + leaves(right), hash((left, right)))
-    return joined if len(joined.leaves) <= _LARGEST else Atom(object(), taint_of(joined))
+    return joined if len(joined.leaves) <= LARGEST_CONDITION else Atom(object(), taint_of(joined))
 
 
 def either(left: Guard, right: Guard) -> Guard:
@@ -108,6 +118,11 @@ def taint_of(guard: Guard) -> Taint:
     return NO_TAINT.union(*(leaf.taint for leaf in leaves(guard)))
 
 
+def only_gaps(taint: Taint) -> Taint:
+    """What a closer look could still find out."""
+    return frozenset(each for each in taint if isinstance(each, Gap) or each is Origin.CALLER) if taint else taint
+
+
 def varies(guard: Guard) -> bool:
     """Whether the guard may differ from one iteration of some loop to the next."""
     return any(isinstance(source, LoopId) for source in taint_of(guard))
@@ -118,14 +133,16 @@ def decide(guard: Guard, known: Callable[[Condition], bool | None]) -> Guard:
     if isinstance(guard, bool):
         return guard
     if isinstance(guard, Not):
-        return negate(decide(guard.inner, known))
+        inner = decide(guard.inner, known)
+        return guard if inner is guard.inner else negate(inner)
     answer = known(guard)
     if answer is not None:
         return answer
     if not isinstance(guard, Both):
         return guard
-    left, right = decide(guard.left, known), decide(guard.right, known)
-    return guard if left == guard.left and right == guard.right else both(left, right)
+    left = decide(guard.left, known)
+    right = left is not False and decide(guard.right, known)
+    return guard if left is guard.left and right is guard.right else both(left, right)
 
 
 def implied(condition: Condition, holds: bool = True) -> Iterator[tuple[Condition, bool]]:
@@ -140,7 +157,12 @@ def implied(condition: Condition, holds: bool = True) -> Iterator[tuple[Conditio
 
 
 def depends_on(facts: Facts, source: LoopId | Origin) -> bool:
-    return any(source in taint_of(condition) for condition, _ in facts)
+    taints = [taint_of(condition) for condition, _ in facts]
+    return any(source in each or (source is Origin.UNSEEN and has_gap(each)) for each in taints)
+
+
+def has_gap(taint: Taint) -> bool:
+    return any(isinstance(each, Gap) for each in taint)
 
 
 def go_together(first: Facts, second: Facts) -> bool:

@@ -1,5 +1,6 @@
 """The few things that go by name, where nothing else can tell. A hint matches whole words of a name."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import cache
@@ -24,3 +25,14 @@ is_settings_name = _hint(r"(args|cfg|conf|config|opts?|options|flags|hparams|par
 is_version_name = _hint(r"versions?|signature|(getfull|get)?argspec|(py)?torch (\d+|ge|gt|le|lt|greater|less)")
 is_accumulation_name = _hint(r"accum(ulat(e|ed|ion|ions))?|micro(batch|batches|step|steps)?")
 is_sharing_name = _hint(r"singleton|cached?|memoi[sz]ed?")
+
+
+def is_test_file(path: str) -> bool:
+    """By the conventions of pytest and unittest."""
+    return bool(re.fullmatch(r"(test(_.*|s)?|.*_tests?|conftest)\.py", os.path.basename(path)))
+
+
+def serves_tests_of(path: str, other: str) -> bool:
+    """Whether a file is a test, or stands among tests, and another is not."""
+    folders = os.path.relpath(path, os.path.commonpath([path, other])).split(os.sep)[:-1]
+    return not is_test_file(other) and (is_test_file(path) or not {"test", "tests"}.isdisjoint(folders))

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
 
-from proflint.flow.domain.values import UNBOUND, Cells, Value, is_scalar
+from proflint.flow.domain.finder import Finder
+from proflint.flow.domain.values import UNBOUND, Cells, Value, alternatives
 
 Address = tuple[Cells, Hashable]
 Changes = dict[Address, Value]
@@ -19,12 +20,14 @@ class Mark(NamedTuple):
 
 
 class Store:
-    def __init__(self) -> None:
+    def __init__(self, *finders: Finder) -> None:
+        self._finders = finders
         self._journal: list[tuple[Cells, Hashable, Value]] = []
         self._horizon = 0
+        self._is_permanent = False
 
     def allocate(self) -> Cells:
-        return Cells(next(_clock))
+        return Cells(0 if self._is_permanent else next(_clock))
 
     def renew(self, cells: Cells) -> None:
         """Makes cells count as new since every mark so far, so that they are not merged on the way out."""
@@ -37,8 +40,11 @@ class Store:
             cells.values.pop(key, None)
             return
         cells.values[key] = value
-        if not is_scalar(value):
-            cells.ever_held[value] = None
+        for each in () if value.is_scalar else alternatives(value):
+            if not each.is_scalar:
+                cells.ever_held.setdefault(each, set()).add(key)
+                for finder in self._finders:
+                    finder.notice(cells, each)
 
     @contextmanager
     def marked(self) -> Iterator[Mark]:
@@ -50,19 +56,27 @@ class Store:
 
     @contextmanager
     def permanently(self) -> Iterator[None]:
-        """Nothing written inside is ever undone."""
-        saved = self._journal, self._horizon
-        self._journal, self._horizon = [], 0
+        """Nothing written inside is ever undone, and what is allocated inside counts as older than every mark."""
+        saved = self._journal, self._horizon, self._is_permanent
+        self._journal, self._horizon, self._is_permanent = [], 0, True
         try:
             yield
         finally:
-            self._journal, self._horizon = saved
+            self._journal, self._horizon, self._is_permanent = saved
 
     def changes(self, mark: Mark) -> Changes:
         return {
             (cells, key): cells.values.get(key, UNBOUND)
             for cells, key, _ in self._journal[mark.position :]
             if cells.born <= mark.horizon
+        }
+
+    def changes_at_jump(self, mark: Mark, dead: Cells | None) -> Changes:
+        """Also to objects that are newer than the mark, since the branches that the jump leaves will undo those."""
+        return {
+            (cells, key): cells.values.get(key, UNBOUND)
+            for cells, key, _ in self._journal[mark.position :]
+            if cells.born <= mark.horizon or cells is not dead
         }
 
     def undo(self, mark: Mark) -> None:

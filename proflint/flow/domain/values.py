@@ -5,9 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
-from proflint.flow.domain.conditions import NO_DEFAULTS, NO_TAINT, Condition, Defaults, Origin, Taint, Terms, taint_of
+from proflint.flow.domain.conditions import (
+    NO_DEFAULTS,
+    NO_TAINT,
+    Condition,
+    Defaults,
+    Gap,
+    Origin,
+    Taint,
+    Terms,
+    only_gaps,
+    taint_of,
+)
 from proflint.flow.domain.hints import is_version_name
 from proflint.flow.domain.site import Site
 from proflint.model.count import ANY, Count
@@ -17,6 +28,10 @@ from proflint.syntax import ir
 
 class Value:
     __slots__ = ()
+    is_scalar: ClassVar[bool] = False
+    """Whether it holds no object, so that forgetting it loses nothing."""
+    is_followed = False
+    """Whether a function that is handed it must be run."""
 
     def parts(self) -> Iterator[Value]:
         """The values that whoever holds this one can get at."""
@@ -27,15 +42,23 @@ class Value:
         return self
 
 
+class Scalar(Value):
+    __slots__ = ()
+    is_scalar = True
+
+
 class Cells:
     """Variables, attributes or entries. They are written through the `Store`, so that branches can be undone."""
 
-    __slots__ = ("born", "ever_held", "exposed", "is_unreliable", "values")
+    __slots__ = ("born", "ever_held", "exposed", "gaps", "is_unreliable", "values")
 
     def __init__(self, born: int) -> None:
         self.born = born
         self.values: dict[Hashable, Value] = {}
-        self.ever_held: dict[Value, None] = {}
+        self.ever_held: dict[Value, set[Hashable]] = {}
+        """Each object with the keys that it has had, on any path."""
+        self.gaps = NO_TAINT
+        """The functions that could reach these cells, and were not run."""
         self.exposed = False
         """Whether unseen code can reach these cells."""
         self.is_unreliable = False
@@ -43,7 +66,7 @@ class Cells:
 
 
 @dataclass(slots=True, eq=False)
-class Unknown(Value):
+class Unknown(Scalar):
     taint: Taint = NO_TAINT
     is_settings: bool = False
     """A configuration object, whose attributes stay the same from one reading to the next."""
@@ -54,17 +77,17 @@ class Unknown(Value):
 
 
 @dataclass(slots=True, eq=False)
-class Const(Value):
+class Const(Scalar):
     value: object
     defaults: Defaults = NO_DEFAULTS
 
 
 NONE = Const(None)
-UNBOUND = Value()
+UNBOUND = Scalar()
 
 
 @dataclass(slots=True, eq=False)
-class Linear(Value):
+class Linear(Scalar):
     """An integer that follows the indexes of loops: `constant + sum(factor * index)`, modulo `modulus` if set."""
 
     constant: int
@@ -74,15 +97,16 @@ class Linear(Value):
 
 
 @dataclass(slots=True, eq=False)
-class Bounded(Value):
+class Bounded(Scalar):
     """An integer of which only the range is known."""
 
     count: Count
     defaults: Defaults = NO_DEFAULTS
+    taint: Taint = NO_TAINT
 
 
 @dataclass(slots=True, eq=False)
-class Truth(Value):
+class Truth(Scalar):
     condition: Condition
 
 
@@ -111,7 +135,7 @@ class Items(Value):
 
 
 @dataclass(eq=False)
-class Series(Value):
+class Series(Scalar):
     """Something to iterate, of which the length matters more than the elements."""
 
     count: Count
@@ -121,6 +145,8 @@ class Series(Value):
     is_loader: bool = False
     measure_again: Callable[[], Series] | None = None
     """For a view of something that may still grow."""
+    taint: Taint = NO_TAINT
+    """Only gaps, as for `Bounded`."""
 
 
 @dataclass(slots=True, eq=False)
@@ -147,7 +173,7 @@ OTHER_KEYS = object()
 
 
 @dataclass(slots=True, eq=False)
-class External(Value):
+class External(Scalar):
     """A name in a library, such as `torch.profiler.profile`."""
 
     name: str
@@ -170,8 +196,8 @@ class Scope(Container):
     code: ir.Code
     document: Document
     parent: Scope | None
-    exposed_names: set[str] = field(default_factory=set)
-    """Variables that a function in the hands of unseen code reads."""
+    readers: dict[str, dict[Value, None]] = field(default_factory=dict)
+    """By variable, the functions in the hands of unseen code that read it."""
     volatile_names: set[str] = field(default_factory=set)
     """Variables that such a function may assign."""
     star_imports: list[Value] = field(default_factory=list)
@@ -183,8 +209,8 @@ class Scope(Container):
     def owner_of(self, name: str) -> Scope:
         """The scope that `name` refers to from here."""
         scope = self
-        while scope.parent is not None and name not in scope.code.bound:
-            scope = scope.module if name in scope.code.declared_global else scope.parent
+        while scope.parent is not None and name not in scope.code.body.bound:
+            scope = scope.module if name in scope.code.body.declared_global else scope.parent
         return scope
 
     def parts(self) -> Iterator[Value]:
@@ -201,11 +227,16 @@ class Function(Value):
     defaults: dict[str, Value]
     flavours: frozenset[Flavour] = frozenset()
     owner: Class | None = None
+    is_exposed: bool = False
 
     def parts(self) -> Iterator[Value]:
         yield from self.defaults.values()
-        for name in self.code.names - self.code.bound:
-            yield self.scope.owner_of(name).cells.values.get(name, UNBOUND)
+        yield from (value for _, value in self.free_variables())
+
+    def free_variables(self) -> Iterator[tuple[str, Value]]:
+        for name in self.code.free_names:
+            if value := self.scope.owner_of(name).cells.values.get(name):
+                yield name, value
 
 
 @dataclass(slots=True, eq=False)
@@ -217,10 +248,13 @@ class Class(Container):
     """Itself and every base, in the order in which attributes are looked up."""
     is_dataclass: bool = False
     may_share_instances: bool = False
+    is_exposed: bool = False
 
     @property
     def method_names(self) -> set[str]:
-        return {code.name for cls in self.visible_lineage() for code in cls.code.children if code.kind == "function"}
+        return {
+            code.name for cls in self.visible_lineage() for code in cls.code.body.children if code.kind == "function"
+        }
 
     def visible_lineage(self) -> list[Class]:
         return [each for each in self.lineage if isinstance(each, Class)]
@@ -277,6 +311,8 @@ class Arguments:
     """Whether the call's result is dropped at once."""
     callee: str = ""
     """The full name of a library function."""
+    gaps: Taint = NO_TAINT
+    """Why there are arguments that cannot be seen."""
 
     def get(self, keyword: str, position: int | None = None) -> Value | None:
         if position is not None and position < len(self.positional):
@@ -286,7 +322,7 @@ class Arguments:
     def get_or(self, keyword: str, position: int | None, default: Value) -> Value:
         """Like `get`, but the default applies only if no unseen argument may override it."""
         unseen = self.more_keywords or (self.more_positional and position is not None)
-        return self.get(keyword, position) or (Unknown() if unseen else default)
+        return self.get(keyword, position) or (Unknown(self.gaps) if unseen else default)
 
     def site_of(self, keyword: str, position: int | None = None) -> Site:
         """The argument itself where it is spelled out, and otherwise the whole call."""
@@ -350,7 +386,7 @@ def identity(value: Value) -> Hashable:
 def taint(*values: Value) -> Taint:
     found = NO_TAINT
     for value in values:
-        if isinstance(value, Unknown):
+        if isinstance(value, Unknown | Items | Series | Bounded):
             found |= value.taint
         elif isinstance(value, Linear):
             found |= {loop for loop, _ in value.terms}
@@ -358,22 +394,37 @@ def taint(*values: Value) -> Taint:
             found |= taint_of(value.condition)
         elif isinstance(value, Choice):
             found |= taint_of(value.condition) | taint(value.then, value.otherwise)
-        elif isinstance(value, Items):
-            found |= value.taint
+        elif isinstance(value, ListObject | DictObject):
+            length = (
+                value.cells.values.get("length")
+                if isinstance(value, ListObject)
+                else value.cells.values.get(OTHER_KEYS)
+            )
+            found |= value.cells.gaps | (gaps(length) if length else NO_TAINT)
         elif isinstance(value, Method):
             found |= taint(value.receiver)
         elif isinstance(value, External | Unloaded):
             names = (value.name,) if isinstance(value, External) else value.path
             found |= {Origin.VERSION} if any(map(is_version_name, names)) else NO_TAINT
+            found |= {Gap(str(value.file), names)} if isinstance(value, Unloaded) else NO_TAINT
     return found
 
 
-_SCALARS = frozenset({type(UNBOUND), Const, Unknown, Linear, Bounded, Truth, External})
+def gaps(*values: Value) -> Taint:
+    return only_gaps(taint(*(each.as_text() for each in values)))
+
+
+def with_gaps(value: Value, more: Taint) -> Value:
+    """Notes on a value that is not fully known what would tell more."""
+    if more and (isinstance(value, Unknown) or (isinstance(value, Series | Bounded) and value.count.exact is None)):
+        value.taint |= more
+    elif more and isinstance(value, ListObject):
+        with_gaps(value.cells.values["length"], more)
+    return value
 
 
 def is_scalar(value: Value) -> bool:
-    """Whether the value holds no object, so that forgetting it loses nothing."""
-    return type(value) in _SCALARS or isinstance(value, Series)
+    return value.is_scalar
 
 
 def is_none(value: Value | None) -> bool:
@@ -414,3 +465,15 @@ def from_count(count: Count, defaults: frozenset[str] = NO_DEFAULTS) -> Value:
     if count.exact is not None:
         return Const(count.exact, defaults)
     return Unknown() if count == ANY else Bounded(count, defaults)
+
+
+def is_passive_base(base: Value) -> bool:
+    return isinstance(base, External) and base.is_passive_base
+
+
+def has_unseen_base(cls: Class) -> bool:
+    return not all(isinstance(base, Class) or is_passive_base(base) for base in cls.lineage)
+
+
+def length_of(sequence: ListObject) -> Value:
+    return Unknown(sequence.cells.gaps) if sequence.cells.is_unreliable else sequence.cells.values["length"]

@@ -1,186 +1,148 @@
-"""Finds a file's entry points, and runs each of them to a timeline."""
+"""Finds the entry points of a project: the lowest that hold a profiler's life, and their callers where those matter."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator
 
+from proflint import syntax
 from proflint.flow import library
 from proflint.flow.domain.values import Class, Function, Scope
-from proflint.flow.entries.classes import programs
-from proflint.flow.entries.hot_code import HotCode
-from proflint.flow.entries.sharing import Exposure, exposures, published_values
-from proflint.flow.interpreter import calls, control, modules, objects
-from proflint.flow.interpreter.escapes import escape
-from proflint.flow.interpreter.machine import Frame, Machine, Mode, Observations
-from proflint.flow.timeline.events import Node, Stage, Timeline, events_in
-from proflint.flow.timeline.tracked import Profiler
+from proflint.flow.entries.classes import ClassEntries
+from proflint.flow.entries.runs import Entry, Program, Runner
+from proflint.flow.footprint.constructors import find_constructors
+from proflint.flow.footprint.footprints import Footprints
+from proflint.flow.footprint.index import Index
+from proflint.flow.footprint.slice import Slice
+from proflint.flow.interpreter import calls, objects
+from proflint.flow.interpreter.machine import Knowledge, Machine
 from proflint.source.document import Document
 from proflint.source.project import Project
+from proflint.source.search import Search
 from proflint.syntax import ir
-
-_IMPORT_ALLOWANCE = 100_000
-_MOST_FRUITLESS_STATEMENTS = 3000
-_LITTLE_PATIENCE = 40
+from proflint.syntax.outline import Definition
 
 
-@dataclass(eq=False)
-class Entry:
-    timeline: Timeline
-    roots: frozenset[ir.Code]
-    """The functions that this entry calls with unknown arguments, which is second best to a visible call."""
-    executed: set[ir.Code]
-    exposures: list[Exposure]
-    partly_seen: set[Document]
-    """Files with a profiler whose schedule is not known."""
+class ProjectAnalysis:
+    def __init__(self, project: Project, search: Search, named: Collection[str]) -> None:
+        """Covers every profiler that a program with one of the `named` files in it may build."""
+        self.index = index = Index(project, search)
+        suspects = search.suspects
+        if not all(file in named for file in suspects):
+            suspects = sorted(index.graph.programs_with(named).intersection(suspects))
+        seeds = [each for file in suspects for each in find_constructors(index, file, library.VOCABULARY)]
+        self.known = Knowledge(index, Footprints(index), Slice(index, library.VOCABULARY, seeds), library)
+        self._pending: dict[str, dict[Definition, None]] = {}
+        self._files: dict[str, _FileAnalysis] = {}
+        self._entries: list[Entry] = []
+        self._want(definition for definition, _ in seeds)
+
+    def _want(self, definitions: Iterable[Definition]) -> None:
+        for each in definitions:
+            if each.file not in self._files or each not in self._files[each.file].wanted:
+                self._pending.setdefault(each.file, {})[each] = None
+
+    def files(self) -> Iterator[Document]:
+        """Each file that is next to be run. The caller runs it, so that a failure stays with that file."""
+        while self._pending:
+            yield self.index.document(next(iter(self._pending)))
+
+    def run(self, document: Document) -> None:
+        file = str(document.file)
+        wanted = self._pending.pop(file)
+        if file not in self._files:
+            self._files[file] = _FileAnalysis(self.known, document)
+        for entry in self._files[file].entries(wanted):
+            self._entries.append(entry)
+            if entry.is_open:
+                ran = dict.fromkeys(code.outlined for code in entry.executed if code.outlined.file == file)
+                self._want(caller for each in ran for caller in self.known.slice.callers.get(each, ()))
+
+    def entries(self) -> list[Entry]:
+        """A function that another entry calls is judged there, with its real arguments."""
+        runs = Counter(code for entry in self._entries for code in entry.executed)
+        kept = []
+        for entry in reversed(self._entries):
+            if entry.roots and all(runs[code] > (code in entry.executed) for code in entry.roots):
+                runs.subtract(entry.executed.keys())
+            else:
+                kept.append(entry)
+        return kept[::-1]
 
 
-Program = Callable[[Machine], None]
-
-
-class FileAnalysis:
-    def __init__(
-        self, project: Project, document: Document, code: ir.Code, called_elsewhere: Container[ir.Code] = ()
-    ) -> None:
-        self._called_elsewhere = called_elsewhere
-        self._project = project
-        self._document = document
-        self._code = code
-        self._hot = HotCode(project)
-        self._definitions: dict[ir.Code, Function | Class] = {}
+class _FileAnalysis:
+    def __init__(self, known: Knowledge, document: Document) -> None:
+        self._slice, self._document = known.slice, document
+        self._code = syntax.parse(document)
+        self._runner = Runner(known, document, self._code)
         self._executed: set[ir.Code] = set()
-        self._fruitless = 0
-        self._imported: Machine | None = None
+        self.wanted: set[Definition] = set()
 
-    def entries(self) -> Iterator[Entry]:
-        yield from self._passes(self._run_as_script, frozenset())
-        hot = self._hot.functions(self._document, self._code)
-        mentions = Counter(name for code in hot for name in (code.names | code.attributes) - {code.name})
+    def entries(self, definitions: Iterable[Definition]) -> Iterator[Entry]:
+        """For these definitions, and all in this file that lead to them."""
+        new = [each for each in definitions if each not in self.wanted]
+        self.wanted.update(new)
+        for each in new:
+            callers = [other for other in self._slice.callers.get(each, ()) if other.file == each.file]
+            new += [other for other in callers if other not in self.wanted]
+            self.wanted.update(callers)
+        if any(each.kind != "function" for each in new) and self._code not in self._executed:
+            yield self._run(Entry(self._document, frozenset()), None)
+        codes = list(self._leading(self._code))
+        functions = [code for code in codes if code.kind == "function" and code.parent and code.parent.kind != "class"]
         # Subclasses come before their bases, and callers before what they call.
-        classes = [code for code in reversed(self._code.walk()) if code.kind == "class"]
-        functions = [code for code in hot if code.parent and code.parent.kind != "class"]
-        for code in [each for each in functions if not mentions[each.name]]:
-            yield from self._function_entries(code)
-        for code in classes:
-            yield from self._class_entries(code)
-        for code in functions:
-            yield from self._function_entries(code)
+        uncalled = [code for code in functions if code.definition and not self._is_called_here(code.definition)]
+        for code in [*uncalled, *(code for code in reversed(codes) if code.kind == "class"), *functions]:
+            if code not in self._executed:
+                yield from self._class_entry(code) if code.kind == "class" else self._function_entry(code)
 
-    def _function_entries(self, code: ir.Code) -> Iterator[Entry]:
-        is_covered = code in self._executed or (code in self._called_elsewhere and not code.children)
-        function = None if is_covered else self._definition(code)
-        if isinstance(function, Function):
-            yield from self._passes(
-                partial(self._run_imported, partial(call_from_outside, function)), frozenset({code})
-            )
+    def _is_called_here(self, definition: Definition) -> bool:
+        return any(each.file == definition.file and each is not definition for each in self._slice.callers[definition])
 
-    def _class_entries(self, code: ir.Code) -> Iterator[Entry]:
-        if not self._hot.concerns(self._document, self._code, code):
-            return
-        cls = self._definition(code)
-        if isinstance(cls, Class):
-            objects.load_bases(self._machine_after_import(), cls)
-            for program, roots in programs(cls, self._hot, self._executed, self._definitions):
-                yield from self._passes(partial(self._run_imported, program), roots)
+    def _leading(self, outer: ir.Code) -> Iterator[ir.Code]:
+        """The wanted classes and functions, with those within them that lead to a profiler themselves."""
+        for code in outer.body.children:
+            if self._leads(code):
+                yield code
+                yield from self._leading(code)
 
-    def _definition(self, code: ir.Code) -> Function | Class | None:
-        self._machine_after_import()
-        return self._definitions.get(code)
+    def _leads(self, code: ir.Code) -> bool:
+        if code.definition is None:
+            return code.outlined in self.wanted and self._slice.holds(code)
+        if code.kind == "class":
+            return any(map(self._leads, code.body.children)) or code.definition in self._slice.classes
+        return code.definition in self.wanted
 
-    def _passes(self, run: Callable[[Mode], tuple[Entry, Observations]], roots: frozenset[ir.Code]) -> Iterator[Entry]:
-        """Runs an entry point once, and again where a closer look may find more."""
-        # In a large program nearly every function leads to a profiler somehow. Stop looking far once that is plain.
-        mode = Mode() if self._fruitless < _MOST_FRUITLESS_STATEMENTS else Mode(patience=_LITTLE_PATIENCE)
-        entry, seen = self._with_enough_imports(run, mode)
-        self._fruitless += 0 if seen.events else seen.statements
-        entry.roots = roots
-        self._executed |= entry.executed
-        yield entry
-        if self._hot.has_unreached_call(
-            seen, only_constructors=mode.patience == _LITTLE_PATIENCE or seen.statements > mode.patience
-        ):
-            reached = {(each.site.document, each.site.start) for each in _profilers(entry.timeline)}
-            switched, _ = self._with_enough_imports(run, replace(mode, ignores_switches=True))
-            # Code that constants rule out counts only for the profilers that it builds.
-            known = {each for each in _profilers(switched.timeline) if (each.site.document, each.site.start) in reached}
-            switched.timeline.shared |= known
-            switched.roots = roots
-            self._executed |= switched.executed
-            yield switched
+    def _defined(self, m: Machine, code: ir.Code) -> Function | Class | None:
+        return m.definitions.get(code) or self._runner.nested.get(code)
 
-    def _with_enough_imports(
-        self, run: Callable[[Mode], tuple[Entry, Observations]], mode: Mode
-    ) -> tuple[Entry, Observations]:
-        entry, seen = run(mode)
-        if seen.passed_over_import and _depends_on_numbers(entry.timeline):
-            return run(replace(mode, import_allowance=_IMPORT_ALLOWANCE))
-        return entry, seen
+    def _run(self, entry: Entry, program: Program | None) -> Entry:
+        self._runner.run(entry, program)
+        self._executed.update(entry.executed)
+        return entry
 
-    def _new_machine(self) -> Machine:
-        m = Machine(self._project, library, self._document, self._code)
-        m.definitions = self._definitions
-        return m
+    def _function_entry(self, code: ir.Code) -> Iterator[Entry]:
+        def program(m: Machine) -> None:
+            function = self._defined(m, code)
+            assert isinstance(function, Function)
+            scope: Scope | None = function.scope
+            while scope is not None and scope.parent is not None:
+                scope.volatile_names |= scope.code.mentions.assigned_outside
+                scope = scope.parent
+            calls.as_entry_point(m, function)
 
-    def _run_as_script(self, mode: Mode) -> tuple[Entry, Observations]:
-        m = self._new_machine()
-        m.mode = mode
-        nodes, _ = control.capture(m, lambda: modules.run_as(m, m.frame.scope, "__main__"))
-        imports = [node for scope in m.import_effects.values() for node in scope if node.profilers]
-        return _entry(m, [*imports, *nodes]), m.seen
+        if self._defined(self._runner.after_import(), code):
+            yield self._run(Entry(self._document, frozenset({code})), program)
 
-    def _machine_after_import(self) -> Machine:
-        if self._imported is None:
-            m = self._imported = self._new_machine()
-            control.capture(m, lambda: modules.run_as(m, m.frame.scope, self._document.file.stem))
-            m.fact_cells = m.store.allocate()
-        return self._imported
+    def _class_entry(self, code: ir.Code) -> Iterator[Entry]:
+        def loaded(m: Machine) -> Class:
+            cls = self._defined(m, code)
+            assert isinstance(cls, Class)
+            objects.load_bases(m, cls)
+            return cls
 
-    def _run_imported(self, program: Program, mode: Mode) -> tuple[Entry, Observations]:
-        m = self._machine_after_import()
-        module = m.frame.scope
-        module.volatile_names |= self._code.assigned_outside
-        with m.using(mode=mode, seen=Observations(), frame=Frame(module), departures=[]), m.store.marked() as mark:
-
-            def run() -> None:
-                program(m)
-                escape(m, *published_values(m))
-
-            nodes, _ = control.capture(m, run)
-            entry = _entry(m, nodes)
-            m.store.undo(mark)
-            return entry, m.seen
-
-
-def call_from_outside(function: Function, m: Machine) -> None:
-    scope: Scope | None = function.scope
-    while scope is not None:
-        scope.volatile_names |= scope.code.assigned_outside
-        scope = scope.parent
-    escape(m, calls.as_entry_point(m, function))
-
-
-def _entry(m: Machine, nodes: list[Node]) -> Entry:
-    seen = m.seen
-    timeline = Timeline(
-        nodes, seen.records, set(seen.shared), seen.texts_used, seen.is_distributed, seen.changes_folder
-    )
-    return Entry(timeline, frozenset(), set(seen.executed), exposures(m, timeline), _partly_seen(timeline))
-
-
-def _partly_seen(timeline: Timeline) -> set[Document]:
-    has_unknown_schedule = (
-        each for each in _profilers(timeline) if not each.is_unscheduled and not each.exact_schedule
-    )
-    return {each.site.document for each in has_unknown_schedule}
-
-
-def _profilers(timeline: Timeline) -> list[Profiler]:
-    return [event.profiler for event in events_in(timeline.body) if event.kind == "create"]
-
-
-def _depends_on_numbers(timeline: Timeline) -> bool:
-    """Whether a schedule, a handler or a model from another module could change a verdict."""
-    if any(isinstance(record, Stage) for record in timeline.records):
-        return True
-    lost = {event.profiler for event in events_in(timeline.body) if event.kind == "escape"}
-    return any(not each.is_unscheduled and each not in lost for each in _profilers(timeline))
+        if self._defined(m := self._runner.after_import(), code):
+            entry = Entry(self._document, frozenset())
+            for program, roots in ClassEntries(m, loaded, self._leads).programs(self._executed):
+                entry.roots |= roots
+                self._run(entry, program)
+            if entry.roots:
+                yield entry

@@ -1,93 +1,83 @@
-"""Profilers that code outside a timeline can reach: through a global, a class attribute or a subclass."""
+"""What code that a run did not go through may do to its profilers, by way of a global or an attribute."""
 
-import re
-from dataclasses import dataclass
-from pathlib import Path
-
-from proflint.flow.domain.values import Class, Function, Scope, Value
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Arguments, Class, Function, Scope, Value, has_unseen_base
+from proflint.flow.footprint.footprints import OFFERED, Footprint, until_exit
 from proflint.flow.interpreter.escapes import profilers_in
 from proflint.flow.interpreter.machine import Machine
-from proflint.flow.timeline.events import Timeline
+from proflint.flow.interpreter.reach import effects_of, is_box, members_in, possible_through
+from proflint.flow.library.frameworks import hooks_of
+from proflint.flow.timeline.events import NOTHING_POSSIBLE, Event
 from proflint.flow.timeline.tracked import Profiler
-from proflint.source.project import Project
-from proflint.syntax import ir
+from proflint.syntax.outline import Definition
 
 
-@dataclass(frozen=True)
-class Exposure:
-    """Any file that imports `file` and matches `pattern` may drive these profilers."""
+def done_elsewhere(m: Machine, is_script: bool) -> dict[Profiler, Event]:
+    footprints = m.known.footprints
+    found: dict[Profiler, Event] = {}
+    is_accounted_for = _Accounts(m, is_script).covers
 
-    profilers: list[Profiler]
-    file: Path
-    pattern: str
-    in_view: frozenset[Path]
-    """The modules that the timeline has taken into account."""
+    def note(value: Value, footprint: Footprint, is_offered: Site | None = None, keeps_all: bool = False) -> None:
+        others = until_exit(each for each in footprint if keeps_all or not is_accounted_for(each.definition))
+        members = members_in(others) | ({OFFERED} if is_offered else set())
+        for profiler, possible in possible_through(m, [value], members).items():
+            possible |= found[profiler].possible if profiler in found else NOTHING_POSSIBLE
+            if possible:
+                site = next(
+                    (each.site for each in others if effects_of(frozenset({each.name}))), is_offered or others[0].site
+                )
+                found[profiler] = Event("escape", profiler, Arguments(site), "elsewhere", possible=possible)
 
-    def is_used(self, project: Project) -> bool:
-        """This searches the project, so it is asked only when a finding hangs on it."""
-        pattern = re.compile(self.pattern.encode("utf-8", "replace"))
-        pending, visited = [self.file], {self.file}
-        while pending:
-            for other, data in project.importers(pending.pop()):
-                if other not in visited and pattern.search(data):
-                    if other not in self.in_view:
-                        return True
-                    visited.add(other)
-                    pending.append(other)
-        return False
-
-
-def exposures(m: Machine, timeline: Timeline) -> list[Exposure]:
-    """Also adds to `timeline.shared` what a function in view, which never ran here, can reach."""
-    in_view = frozenset(m.modules)
-    found = []
     for holder, name, value in m.seen.published:
-        profilers = [] if isinstance(value, Function | Class) else profilers_in(m, value)
-        if profilers:
-            names, may_run_unseen = _routes(m, holder, name)
-            if may_run_unseen:
-                timeline.shared.update(profilers)
-            found.append(Exposure(profilers, holder.document.file, rf"\b({'|'.join(names)})\b", in_view))
-    for cls, instance in m.seen.extendable:
-        attributes = "|".join(
-            re.escape(name) for name in instance.cells.values if isinstance(name, str) and name[0] != "_"
-        )
-        pattern = rf"class\s+\w+\s*\([^)]*\b{re.escape(cls.code.name)}\b|\.({attributes or '$^'})\.(step|start|stop)\b"
-        found.append(Exposure(profilers_in(m, *instance.cells.ever_held), cls.document.file, pattern, in_view))
+        if not isinstance(value, Function | Class | Scope) and profilers_in(m, value):
+            if holder.code.kind == "module":
+                file = str(holder.document.file)
+                for user, _ in m.known.index.users(file, name):
+                    # What a function does that the timeline holds is in it. A method may hand it to anyone.
+                    if user.owner or not is_accounted_for(user):
+                        note(
+                            value,
+                            footprints.of_global(file, name, user, is_box(value)),
+                            keeps_all=not is_accounted_for(user),
+                        )
+            elif holder.code.definition:
+                note(value, footprints.of_attribute(holder.code.definition, name, None, is_box(value)))
+    for instance in m.seen.built_for_users:
+        assert instance.cls is not None
+        cls, is_hooked = instance.cls.code.definition, hooks_of(instance.cls) is not None
+        for value, names in instance.cells.ever_held.items():
+            for name in sorted(map(str, names)) if (held := profilers_in(m, value)) else ():
+                # Its users may do through a public attribute whatever the class leaves undone.
+                is_offered = has_unseen_base(instance.cls) or not (name.startswith("_") or is_hooked)
+                footprint = footprints.of_attribute(cls, name, None, is_box(value)) if cls else []
+                note(value, footprint, held[0].site if is_offered or not cls else None)
     return found
 
 
-def published_values(m: Machine) -> list[Value]:
-    return [value for _, _, value in m.seen.published if not isinstance(value, Function | Class | Scope)]
+class _Accounts:
+    def __init__(self, m: Machine, is_script: bool) -> None:
+        self._m = m
+        self._is_script = is_script
+        self._executed = {code.definition for code in m.seen.executed}
+        self._executed |= {scope.code.definition for scope in m.modules.values() if scope}
+        self._known: dict[Definition, bool] = {}
 
+    def covers(self, definition: Definition) -> bool:
+        """Whether the timeline holds every call of it."""
+        if definition not in self._known:
+            self._known[definition] = True
+            self._known[definition] = self._covers(definition)
+        return self._known[definition]
 
-def _routes(m: Machine, holder: Scope | Class, name: str) -> tuple[set[str], bool]:
-    """The names that lead to a global, and whether unseen code may call one of the functions among them.
-
-    A plain function that nothing in view calls or mentions is dead, unless a file out of view imports it.
-    """
-    modules = [scope.code for scope in m.modules.values() if scope is not None]
-    names, pending = {name}, [name]
-    may_run_unseen = False
-    while pending:
-        route = pending.pop()
-        for code in (code for module in modules for code in module.functions_mentioning(route)):
-            is_shadowed = route in code.bound and route not in code.attributes
-            if is_shadowed or (
-                route not in code.names
-                and not isinstance(holder, Class)
-                and code.module is holder.code
-                and route == name
-            ):
-                continue
-            if code not in m.seen.executed:
-                is_plain = (
-                    code.parent is code.module
-                    and isinstance(code.definition, ir.Define)
-                    and not code.definition.decorators
-                )
-                may_run_unseen |= not is_plain or any(code.name in each.names | each.attributes for each in modules)
-            if code.name.isidentifier() and code.name not in names and code.parent is code.module:
-                names.add(code.name)
-                pending.append(code.name)
-    return names, may_run_unseen
+    def _covers(self, definition: Definition) -> bool:
+        if definition.kind == "class":
+            return definition.outline.module in self._executed
+        has_run = definition in self._executed
+        if definition.kind == "module" or definition.owner:
+            return has_run
+        users = [user for user, _ in self._m.known.index.users(definition.file, definition.name)]
+        if has_run:
+            return all(map(self.covers, users))
+        # A plain function in view that only dead code mentions is dead itself.
+        is_in_view = self._is_script and definition.outline.module in self._executed and not definition.is_decorated
+        return is_in_view and all(user not in self._executed and self.covers(user) for user in users)

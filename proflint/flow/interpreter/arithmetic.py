@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from proflint.flow.domain.conditions import Atom, Guard, IndexTest, Origin, both, either, negate
+from proflint.flow.domain.limits import LARGEST_NUMBER, LONGEST_TEXT
 from proflint.flow.domain.values import (
     NONE,
     UNBOUND,
@@ -28,11 +29,14 @@ from proflint.flow.domain.values import (
     alternatives,
     defaults_of,
     from_count,
+    gaps,
     integer,
     is_none,
     is_scalar,
+    length_of,
     taint,
     text,
+    with_gaps,
 )
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter.control import choose
@@ -41,8 +45,6 @@ from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.timeline.tracked import LightningProfiler, Plan
 
-_LARGEST_NUMBER = 10**30
-_LONGEST_TEXT = 4096
 _DECIDED = {True: Const(True), False: Const(False)}
 _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
@@ -83,7 +85,7 @@ def binary(m: Machine, symbol: str, left: Value, right: Value) -> Value:
         return join_texts(m, [left, right])
     result = _fold(symbol, left, right) or _linear(symbol, left, right) or _bounded(symbol, left, right)
     if result is not None:
-        return result
+        return with_gaps(result, gaps(left, right)) if isinstance(result, Bounded) else result
     m.work(WorkKind.CALL if symbol == "@" else WorkKind.LIGHT)
     escape(m, *(value for value in (left, right) if not is_scalar(value)))
     return m.derived(symbol, left, right)
@@ -100,7 +102,7 @@ def _fold(symbol: str, left: Value, right: Value) -> Value | None:
         result = _OPERATIONS[symbol](left.value, right.value)
     except (ArithmeticError, TypeError, ValueError):
         return None
-    is_small = isinstance(result, int | float) and abs(result) <= _LARGEST_NUMBER
+    is_small = isinstance(result, int | float) and abs(result) <= LARGEST_NUMBER
     return Const(result, left.defaults | right.defaults) if is_small else None
 
 
@@ -112,7 +114,7 @@ def _linear(symbol: str, left: Value, right: Value) -> Value | None:
         return from_linear(linear_sum(first, second, 1 if symbol == "+" else -1))
     if symbol == "*" and not (first.terms and second.terms):
         varying, fixed = (first, second) if first.terms else (second, first)
-        if all(abs(factor) <= _LARGEST_NUMBER for _, factor in varying.terms):
+        if all(abs(factor) <= LARGEST_NUMBER for _, factor in varying.terms):
             return from_linear(linear_sum(Linear(0, (), fixed.defaults), varying, fixed.constant))
     if symbol == "%" and not second.terms and second.constant > 0:
         return Linear(first.constant, first.terms, first.defaults | second.defaults, second.constant)
@@ -121,7 +123,7 @@ def _linear(symbol: str, left: Value, right: Value) -> Value | None:
 
 def _bounded(symbol: str, left: Value, right: Value) -> Value | None:
     number = integer(right)
-    if not isinstance(left, Bounded) or number is None or not 0 < number <= _LARGEST_NUMBER:
+    if not isinstance(left, Bounded) or number is None or not 0 < number <= LARGEST_NUMBER:
         return None
     if symbol == "//":
         return from_count(left.count.divided(number, round_up=False), defaults_of(left, right))
@@ -134,7 +136,7 @@ def join_texts(m: Machine, parts: list[Value]) -> Value:
     parts = [part.as_text() for part in parts]
     if all(isinstance(part, Const) and not part.defaults for part in parts):
         joined = "".join(str(part.value) for part in parts if isinstance(part, Const))
-        if len(joined) <= _LONGEST_TEXT:
+        if len(joined) <= LONGEST_TEXT:
             return Const(joined)
     # How an object prints can change from one moment to the next.
     return m.derived("text", *parts) if all(map(_prints_alike, parts)) else m.fresh(*parts)
@@ -158,15 +160,15 @@ def truth(m: Machine, value: Value) -> Guard:
     if isinstance(value, Items):
         return bool(value.items)
     if isinstance(value, ListObject):
-        return truth(m, value.cells.values["length"])
+        return truth(m, length_of(value))
     if isinstance(value, LightningProfiler | Plan | Function | Class | Partial | Modelled):
         return m.fresh_condition() if isinstance(value, Modelled) and value.series() else True
     if isinstance(value, Instance) and value.cls is not None:
-        sized = any({"__len__", "__bool__"} & each.code.bound for each in value.cls.visible_lineage())
+        sized = any({"__len__", "__bool__"} & each.code.body.bound for each in value.cls.visible_lineage())
         return m.fresh_condition() if sized else True
     if isinstance(value, Unknown | External | Unloaded):
         return Atom(value.name if isinstance(value, External) else value, taint(value))
-    return m.fresh_condition()
+    return Atom(object(), gaps(value).union(m.loops))
 
 
 def _select(condition: Guard, then: Guard, otherwise: Guard) -> Guard:
@@ -252,7 +254,7 @@ def _compare_constants(m: Machine, symbol: str, left: Const, right: Value) -> Gu
 
 def _may_be_a_switch(m: Machine, value: Const) -> bool:
     """Only what the user wrote can be edited to turn profiling on; a result of the analysis cannot."""
-    return m.mode.ignores_switches and value is not NONE and value not in _DECIDED.values()
+    return m.ignores_switches and value is not NONE and value not in _DECIDED.values()
 
 
 def _compare_indexes(symbol: str, left: Value, right: Value) -> Guard | None:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.conditions import Origin, has_gap, only_gaps
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
+    NONE,
     UNBOUND,
     Arguments,
     Choice,
@@ -25,22 +26,21 @@ from proflint.flow.domain.values import (
     Value,
     alternatives,
     defaults_of,
+    gaps,
+    has_unseen_base,
     identity,
     inherits,
     is_none,
+    taint,
+    with_gaps,
 )
 from proflint.flow.domain.work import work_of_method
-from proflint.flow.interpreter import containers, control, generators, managers, modules, objects, statements
+from proflint.flow.footprint.summaries import is_abstract
+from proflint.flow.interpreter import containers, control, generators, managers, modules, objects, slicing, statements
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
-from proflint.flow.timeline.tracked import Profiler
-
-# Past these limits a call is treated as unseen, which keeps the cost linear in the size of the program.
-_DEEPEST_CALL = 300
-_MOST_EXPANSIONS = 400
-_MOST_EXPANSIONS_WITHOUT_PROFILER = 12
-_MOST_STATEMENTS = 100_000
+from proflint.flow.interpreter.reach import FOR_USERS
 
 
 def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
@@ -61,7 +61,7 @@ def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
             return objects.instantiate(m, callee, arguments)
         case Instance() if objects.defines(callee, "__call__"):
             return call_method(m, callee, "__call__", arguments)
-        case Instance(cls=Class() as cls) if objects.defines(callee, "forward") and not objects.has_unseen_base(cls):
+        case Instance(cls=Class() as cls) if objects.defines(callee, "forward") and not has_unseen_base(cls):
             m.work(work_of_method("forward"))
             return call_method(m, callee, "forward", arguments)
         case Method():
@@ -74,11 +74,7 @@ def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
         case Modelled():
             result = callee.call(m, arguments)
         case Unloaded():
-            is_handed_one = profilers_in(m, *arguments.values())
-            resolved = modules.resolve(m, callee) if is_handed_one else modules.resolve_if_cheap(m, callee)
-            if not isinstance(resolved, Unloaded):
-                return call(m, resolved, arguments)
-            return unseen(m, callee, arguments, callee.path[-1] if callee.path else "")
+            return slicing.call_unloaded(m, callee, arguments)
     return result or unseen(m, callee, arguments)
 
 
@@ -88,24 +84,38 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
 
 def decorate(m: Machine, decorator: Value, subject: Value, arguments: Arguments) -> Value:
     """Applies a decorator. An unseen one is taken to hand a class back as it is: most only register it."""
+    if isinstance(decorator, Unloaded) and m.frame.defining and slicing.is_followed(m, m.frame.defining):
+        decorator = modules.resolve(m, decorator)
     result = call(m, decorator, arguments.after(subject))
-    if isinstance(result, Unknown) and _is_function(subject):
+    if isinstance(result, Unknown) and is_function(subject):
         return replace(result, is_wrapper=True)
     return subject if isinstance(subject, Class) and isinstance(result, Unknown) else result
 
 
 def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> Value:
+    if gaps(callee) and (name in m.known.slice.method_names or profilers_in(m, *arguments.values())):
+        m.need(callee)
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
     m.work(work_of_method(name))
+    return unseen_result(
+        m, callee if name and isinstance(callee, Unknown | Unloaded) else NONE, arguments, name, callee
+    )
+
+
+def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "", callee: Value = NONE) -> Unknown:
+    """Knowing more of the arguments would tell nothing, so only the gaps of `source` carry over."""
     named = objects.unknown_named(name)
     result = m.fresh(named, callee, *arguments.values(), origin=Origin.UNSEEN)
+    result.taint = result.taint - only_gaps(result.taint) | gaps(source)
+    if has_gap(result.taint) and Origin.UNSEEN not in taint(source):
+        result.taint -= {Origin.UNSEEN}
     result.is_settings = named.is_settings
-    result.is_wrapper = any(map(_is_function, arguments.values()))
+    result.is_wrapper = any(map(is_function, arguments.values()))
     result.is_new = name[:1].isupper() or name == "load_from_checkpoint"
     return result
 
 
-def _is_function(value: Value) -> bool:
+def is_function(value: Value) -> bool:
     return any(
         isinstance(each, Function | managers.Wrapped) or (isinstance(each, Unknown) and each.is_wrapper)
         for each in alternatives(value)
@@ -120,12 +130,7 @@ def _call_unknown_method(m: Machine, method: Method, arguments: Arguments) -> Va
         result = containers.call_method(m, receiver, name, arguments)
     else:
         result = m.library.call_method(m, receiver, name, arguments)
-    return result or unseen(m, receiver, arguments, name)
-
-
-def concerns_a_profiler(m: Machine, callee: Class, arguments: Arguments) -> bool:
-    hot = m.project.screen.hot_names(str(callee.document.file))
-    return callee.code.name in hot or bool(profilers_in(m, *arguments.values())) or m.mode.import_allowance > 0
+    return result or unseen(m, method if isinstance(receiver, Instance) else receiver, arguments, name)
 
 
 def _call_cached(m: Machine, function: Function, arguments: Arguments) -> Value | None:
@@ -145,28 +150,16 @@ def _call_cached(m: Machine, function: Function, arguments: Arguments) -> Value 
     return result
 
 
-def _leads_back(m: Machine, function: Function, arguments: Arguments) -> bool:
-    """Whether a call is likely to reach a profiler soon. One that is passed over becomes an entry point of its own."""
-    is_near = m.is_near_the_entry and function.code.name in m.project.screen.hot_names(
-        str(function.scope.document.file)
-    )
-    return is_near or function.code in m.seen.eventful or any(isinstance(each, Profiler) for each in arguments.values())
-
-
 def _call_function(m: Machine, function: Function, arguments: Arguments) -> Value | None:
-    key = (function.code, arguments.site.document, arguments.site.start)
-    m.seen.expansions[key] += 1
-    expansions = m.seen.expansions[key]
+    definition = function.code.definition
+    if definition and is_abstract(definition):
+        return None
+    if definition and not slicing.must_run(m, function, definition, arguments):
+        return slicing.pass_over(m, definition, arguments, function)
     # One decorator's wrapper can be entered for two different functions; that is no recursion.
-    if (function.code, function.scope) in m.active or len(m.active) >= _DEEPEST_CALL:
+    if (function.code, function.scope) in m.active or not slicing.is_affordable(m, function, arguments):
         return None
-    if expansions > _MOST_EXPANSIONS or m.seen.statements > _MOST_STATEMENTS:
-        return None
-    if expansions > _MOST_EXPANSIONS_WITHOUT_PROFILER and function.code not in m.seen.eventful:
-        return None
-    if m.has_wandered and not _leads_back(m, function, arguments):
-        return None
-    if function.code.is_generator:
+    if function.code.body.is_generator:
         if "contextmanager" not in function.flavours:
             return generators.start(m, function, arguments)
         return managers.GeneratorManager(function, arguments)
@@ -183,21 +176,16 @@ def enter(m: Machine, function: Function, arguments: Arguments) -> Frame:
 
 def run_function(m: Machine, frame: Frame) -> Value:
     code = frame.scope.code
-    m.seen.documents[code] = frame.scope.document
-    events = m.seen.events
+    m.seen.executed[code] = None
 
     def run_body() -> None:
-        if not (code.children or code.is_generator or code.has_finally):
+        if not (code.body.children or code.body.is_generator or code.body.has_finally):
             m.store.renew(frame.scope.cells)  # Nothing can read these variables once the call has returned.
-        statements.run_block(m, code.body)
+        statements.run_block(m, code.body.statements)
 
-    try:
-        with m.using(frame=frame, active=[*m.active, (code, frame.scope.parent)]):
-            body = partial(control.landing, m, "return", run_body)
-            return control.landing(m, "yield", body) if frame.on_yield else body()
-    finally:
-        if m.seen.events > events:
-            m.seen.eventful.add(code)
+    with m.using(frame=frame, active=[*m.active, (code, frame.scope.parent)]):
+        body = partial(control.landing, m, "return", run_body)
+        return control.landing(m, "yield", body) if frame.on_yield else body()
 
 
 def _bind(m: Machine, function: Function, arguments: Arguments) -> dict[str, Value]:
@@ -210,14 +198,17 @@ def _bind(m: Machine, function: Function, arguments: Arguments) -> dict[str, Val
             bound[name] = containers.new_list(m, positional, Unknown()) if is_open else Items(tuple(positional))
             positional = []
         elif parameter.kind == "**":
-            bound[name] = containers.new_dict(m, keywords, arguments.more_keywords)
+            bound[name] = others = containers.new_dict(m, keywords, arguments.more_keywords)
+            others.cells.gaps = arguments.gaps
         elif parameter.kind == "positional" and positional:
             bound[name] = positional.pop(0)
         elif name in keywords:
             bound[name] = keywords.pop(name)
         else:
             may_be_given = arguments.more_keywords or (arguments.more_positional and parameter.kind == "positional")
-            bound[name] = (None if may_be_given else function.defaults.get(name)) or _unknown_argument(m, name)
+            bound[name] = (None if may_be_given else function.defaults.get(name)) or with_gaps(
+                _unknown_argument(m, name), arguments.gaps
+            )
     return bound
 
 
@@ -230,15 +221,20 @@ def with_unknown_arguments(m: Machine, callee: Value, function: Function | None,
     return call(m, callee, _unknown_arguments(function, arguments))
 
 
-def as_entry_point(m: Machine, function: Function, receiver: Value | None = None) -> Value:
-    """Runs a function as unseen code would. A generator is run too, as if iterated to its end."""
+def as_entry_point(m: Machine, function: Function, receiver: Value | None = None) -> None:
+    """Runs a function as its users would. A generator is run too, as if iterated to its end."""
     start = function.code.name_start
-    m.seen.statements_at_last_event = m.seen.statements
     given = Arguments(Site(function.scope.document, start, start), [receiver] if receiver else [])
-    return run_function(m, enter(m, function, _unknown_arguments(function, given)))
+    result = run_function(m, enter(m, function, _unknown_arguments(function, given)))
+    hand_to_users(m, *(each for each in alternatives(result) if each is not receiver))
+
+
+def hand_to_users(m: Machine, *values: Value) -> None:
+    m.seen.outlives_the_entry |= slicing.is_followed(m, *values) or any(isinstance(each, Modelled) for each in values)
+    escape(m, *values, members=FOR_USERS)
 
 
 def _unknown_arguments(function: Function | None, given: Arguments) -> Arguments:
     """Anything may be passed, but a number that is a parameter's default counts, as a default."""
     defaults = {name: each for name, each in (function.defaults if function else {}).items() if defaults_of(each)}
-    return replace(given, keywords=defaults, more_positional=True, more_keywords=True)
+    return replace(given, keywords=defaults, more_positional=True, more_keywords=True, gaps=frozenset({Origin.CALLER}))

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.limits import MOST_ITEMS_KEPT
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -22,11 +23,14 @@ from proflint.flow.domain.values import (
     as_count,
     defaults_of,
     from_count,
+    gaps,
     integer,
     is_none,
     is_scalar,
+    length_of,
     taint,
     text,
+    with_gaps,
 )
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter import calls, objects, uses
@@ -36,8 +40,6 @@ from proflint.flow.interpreter.escapes import escape, put
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.model.count import ANY, Count
-
-_MOST_ITEMS_KEPT = 64
 
 
 def new_list(m: Machine, items: Sequence[Value] | None, length: Value | None = None) -> ListObject:
@@ -49,7 +51,7 @@ def new_list(m: Machine, items: Sequence[Value] | None, length: Value | None = N
 
 
 def list_of(m: Machine, series: Series) -> ListObject:
-    return new_list(m, None, from_count(series.count, series.defaults))
+    return new_list(m, None, with_gaps(from_count(series.count, series.defaults), series.taint))
 
 
 def new_dict(m: Machine, entries: dict[str, Value], has_other_keys: bool = False) -> DictObject:
@@ -65,7 +67,7 @@ def contents(m: Machine, value: Value) -> Value:
     """For a list whose items are known, those items. Anything else comes back as it is."""
     if not isinstance(value, ListObject):
         return value
-    items, length = (m.narrow(value.cells.values[key]) for key in ("items", "length"))
+    items, length = m.narrow(value.cells.values["items"]), m.narrow(length_of(value))
     return (
         items if all(isinstance(each, Items | Const) for each in alternatives(items) + alternatives(length)) else value
     )
@@ -86,23 +88,34 @@ def entries_of(m: Machine, value: Value) -> tuple[dict[str, Value], bool]:
     for key, entry in list(entries.items()):
         if UNBOUND in alternatives(entry):
             escape(m, entry)
-            entries[key] = Unknown()
+            entries[key] = Unknown(gaps(entry))
             if Origin.VERSION in taint(entry):  # A key that is there only for some releases is one that they take.
                 del entries[key]
                 is_hedged = True
         elif value.cells.exposed and isinstance(entry, Const) and not entry.defaults:
-            entries[key] = Unknown()
+            entries[key] = Unknown(value.cells.gaps)
     return entries, is_hedged or OTHER_KEYS in value.cells.values
 
 
 def measure(m: Machine, value: Value, site: Site) -> Series:
     """How long `value` is, without touching its elements."""
+    series = _measure(m, value, site)
+    with_gaps(series, gaps(value))
+    return series
+
+
+def _measure(m: Machine, value: Value, site: Site) -> Series:
     if isinstance(value, Series):
         return value.measure_again() if value.measure_again else value
     if isinstance(value, Choice):
         first, second = measure(m, value.then, site), measure(m, value.otherwise, site)
         is_loader = first.is_loader and second.is_loader
-        return Series(first.count.hull(second.count), first.defaults | second.defaults, is_loader=is_loader)
+        return Series(
+            first.count.hull(second.count),
+            first.defaults | second.defaults,
+            is_loader=is_loader,
+            taint=first.taint | second.taint,
+        )
     if isinstance(value, Items):
         only = value.items[0] if len(value.items) == 1 else None
         return Series(Count.exactly(len(value.items)), element=None if only is None else lambda _: only)
@@ -110,13 +123,13 @@ def measure(m: Machine, value: Value, site: Site) -> Series:
         return series
     length: Value = Unknown()
     if isinstance(value, ListObject):
-        length = m.narrow(value.cells.values["length"])
+        length = m.narrow(length_of(value))
     elif isinstance(value, DictObject) and not entries_of(m, value)[1]:
         entries = value.cells.values.values()
         length = from_count(Count(sum(UNBOUND not in alternatives(entry) for entry in entries), len(entries)))
     elif isinstance(value, Instance) and objects.defines(value, "__len__") and not objects.defines(value, "__iter__"):
         length = calls.call_method(m, value, "__len__", Arguments(site))
-    return Series(as_count(length), defaults_of(length))
+    return Series(as_count(length), defaults_of(length), taint=gaps(length))
 
 
 def iterate(m: Machine, value: Value, site: Site) -> Series:
@@ -170,7 +183,7 @@ def get_slice(m: Machine, owner: Value, bounds: list[Value], site: Site) -> Valu
         return type(series)(Count.exactly(range_length(*slice(*numbers).indices(series.count.exact))), defaults)
     start, stop, step = numbers
     if stop is not None and stop >= 0 and (start or 0) >= 0 and step is None:
-        return Series(Count(0, max(stop - (start or 0), 0)), defaults)
+        return Series(Count(0, max(stop - (start or 0), 0)), defaults, taint=series.taint)
     return m.fresh(owner)
 
 
@@ -218,7 +231,7 @@ def combine(m: Machine, symbol: str, left: Value, right: Value, site: Site) -> V
     if not isinstance(left, ListObject | Items) or symbol not in "+*":
         return None
     first, second = items_of(m, left), items_of(m, right)
-    if symbol == "+" and first is not None and second is not None and len(first + second) <= _MOST_ITEMS_KEPT:
+    if symbol == "+" and first is not None and second is not None and len(first + second) <= MOST_ITEMS_KEPT:
         return new_list(m, first + second)
     series = iterate(m, left, site)
     escape(m, *left.parts())
@@ -259,7 +272,7 @@ def call_method(m: Machine, receiver: ListObject | DictObject, name: str, argume
         entries, has_other_keys = entries_of(m, receiver)
         if name == "pop":
             m.store.write(receiver.cells, key, UNBOUND)
-        return entries.get(key) or (m.fresh() if has_other_keys else arguments.get("", 1) or NONE)
+        return entries.get(key) or (m.fresh(receiver) if has_other_keys else arguments.get("", 1) or NONE)
     if name in ("items", "keys", "values"):
         return iterate(m, receiver, arguments.site)
     if name in ("pop", "popitem", "clear"):
@@ -270,7 +283,7 @@ def call_method(m: Machine, receiver: ListObject | DictObject, name: str, argume
 
 def _append(m: Machine, receiver: ListObject, item: Value) -> None:
     def extended(items: Value) -> Value:
-        if isinstance(items, Items) and len(m.loops) <= receiver.loop_depth and len(items.items) < _MOST_ITEMS_KEPT:
+        if isinstance(items, Items) and len(m.loops) <= receiver.loop_depth and len(items.items) < MOST_ITEMS_KEPT:
             return Items((*items.items, item))
         escape(m, items, item)
         return Unknown()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from proflint.flow.domain.conditions import Atom, Condition, Guard, both, negate, taint_of, varies
+from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_FACTS
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, read
 from proflint.flow.domain.values import NONE, UNBOUND, Choice, Unknown, Value, alternatives, identity, is_scalar, taint
@@ -13,8 +14,6 @@ from proflint.flow.interpreter.machine import Departure, Machine, PathEnds, Targ
 from proflint.flow.timeline.events import EXITED, RAISED, Attempt, Jump, Label, Landing, Maybe, Node, Protected
 
 Action = Callable[[], Value | None]
-_MOST_ALTERNATIVES = 8
-_MOST_FACTS = 32
 
 
 @dataclass
@@ -64,7 +63,7 @@ def branch(m: Machine, guard: Guard, then: Action, otherwise: Action) -> Value:
             continue
         # What follows a loop's exit test is not guarded by it: it runs in every iteration there is.
         is_exit_test = last.kind in ("break", "finish", "raise", "exit")
-        if is_exit_test if varies(guard) else len(m.fact_cells.values) > _MOST_FACTS:
+        if is_exit_test if varies(guard) else len(m.fact_cells.values) > MOST_FACTS:
             going_on.changes = {key: each for key, each in going_on.changes.items() if key[0] is not m.fact_cells}
     return _rejoin(m, [(guard, first), (True, second)])
 
@@ -108,11 +107,11 @@ def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
         return otherwise  # It was maybe unset already, as after each arm of a long `elif` chain.
     choice = Choice(guard, then, otherwise)
     options = alternatives(choice)
-    if len(options) <= _MOST_ALTERNATIVES:
+    if len(options) <= MOST_ALTERNATIVES:
         return choice
     objects = list(dict.fromkeys(option for option in options if not is_scalar(option)))
     unknown = Unknown(taint(choice))
-    if len(objects) >= _MOST_ALTERNATIVES:
+    if len(objects) >= MOST_ALTERNATIVES:
         escape(m, *objects)
         return unknown
     return one_of([*objects, unknown], unknown)
@@ -199,7 +198,11 @@ def jump(m: Machine, kind: JumpKind, site: Site, value: Value = NONE) -> None:
         guard = both(guard, condition)
     if not isinstance(guard, bool) and any(loop in taint_of(guard) for loop in m.loops):
         guard = Atom(object(), taint_of(guard))
-    m.departures.append(Departure(target, guard, m.store.changes(target.mark), value, suspends=kind == "yield"))
+    m.departures.append(
+        Departure(
+            target, guard, m.store.changes_at_jump(target.mark, m.frame.scope.cells), value, suspends=kind == "yield"
+        )
+    )
     m.emit(Jump(kind, target.label, site))
     raise PathEnds
 

@@ -1,7 +1,9 @@
 """What becomes of a value that reaches code which cannot be seen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
+from proflint.flow.domain.conditions import NO_TAINT, Taint
+from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.values import (
     OTHER_KEYS,
     Arguments,
@@ -23,63 +25,65 @@ from proflint.flow.domain.values import (
 )
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
+from proflint.flow.interpreter.reach import ANY_MEMBER, Members, possible_through
+from proflint.flow.timeline.events import Event
 from proflint.flow.timeline.tracked import Profiler
 
 GROWING_METHODS = frozenset({"append", "extend", "insert"})
 
 
-def reachable(values: Iterable[Value]) -> Iterator[Value]:
-    pending = [value for value in values if not is_scalar(value)]
-    visited = set(pending)
-    while pending:
-        value = pending.pop()
-        yield value
-        for part in value.parts():
-            if part not in visited and not is_scalar(part):
-                visited.add(part)
-                pending.append(part)
-
-
 def profilers_in(m: Machine, *values: Value) -> list[Profiler]:
-    return [value for value in reachable(values) if isinstance(value, Profiler)] if m.tracks_objects else []
+    return (
+        [each for each in m.profiler_finder.leading(values) if isinstance(each, Profiler)] if m.tracks_objects else []
+    )
 
 
-def escape(m: Machine, *values: Value) -> None:
-    """From here on, anything may happen to the profilers that `values` lead to."""
+def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint = NO_TAINT) -> None:
+    """From here on, unseen code holds `values`, and uses these members of them. `why` has the gaps, if it is only not run."""
     for value in values:
         if isinstance(value.as_text(), Const | Unknown):
             m.seen.texts_used.add(identity(value.as_text()))
         elif isinstance(value, ListObject):
-            m.store.write(value.cells, "length", Unknown())
+            m.store.write(value.cells, "length", Unknown(why))
         elif isinstance(value, DictObject):
-            m.store.write(value.cells, OTHER_KEYS, Unknown())
+            m.store.write(value.cells, OTHER_KEYS, Unknown(why))
         elif isinstance(value, Class):
             value.cells.is_unreliable = True  # It may be filled in from a file, or be given an `__init__`.
-    reached = [] if all(map(is_scalar, values)) else list(reachable(values))
+    if all(map(is_scalar, values)):
+        return
+    reached = reachable(values, lambda each: not (isinstance(each, Function | Class) and each.is_exposed))
     # A list that is only held by what escapes is seldom changed, unless it waits to be filled.
     may_fill_lists = any(map(_fills_lists, reached)) or any(isinstance(each, DictObject) for each in values)
     for value in reached:
         if isinstance(value, ListObject) and (may_fill_lists or integer(value.cells.values.get("length")) == 0):
-            m.store.write(value.cells, "length", Unknown())
-        if isinstance(value, Profiler):
-            statement = m.frame.statement
-            if value.counter and m.handling is None:
-                value.counter.exposed = True
-            m.event(
-                "escape", value, Arguments(m.site(statement.start, statement.header_end) if statement else value.site)
-            )
-        elif isinstance(value, Function):
+            value.cells.is_unreliable = True
+        if isinstance(value, Function | Class):
             _expose_variables(value)
         elif isinstance(value, Modelled):
             value.expose()
         elif isinstance(value, Instance | DictObject | ListObject):
             value.cells.exposed = True
+            value.cells.gaps |= why
+    if m.tracks_objects:
+        statement = m.frame.statement
+        for profiler, possible in possible_through(m, values, members).items():
+            place = Arguments(m.site(statement.start, statement.header_end) if statement else profiler.site)
+            if "step" in possible and profiler.counter and m.handling is None:
+                profiler.counter.exposed = True
+            m.emit(Event("escape" if possible else "inspect", profiler, place, "stored", m.facts, possible=possible))
+
+
+def reflect(m: Machine, owner: Container) -> list[Value]:
+    """What an object holds, for code that gets at it by a name that is not in the source. No footprint sees that."""
+    for profiler in profilers_in(m, owner):
+        profiler.built_in = None
+    return list(owner.cells.ever_held)
 
 
 def _fills_lists(value: Value) -> bool:
     if isinstance(value, Method):
         return value.name in GROWING_METHODS
-    return isinstance(value, Function) and not GROWING_METHODS.isdisjoint(value.code.attributes)
+    return isinstance(value, Function | Class) and not GROWING_METHODS.isdisjoint(value.code.mentions.attributes)
 
 
 def constants_in(scope: Scope) -> list[str]:
@@ -98,12 +102,14 @@ def forget(m: Machine, scope: Scope, names: Iterable[str]) -> None:
         m.store.write(scope.cells, name, Unknown())
 
 
-def _expose_variables(function: Function) -> None:
-    for name in function.code.names - function.code.bound:
-        scope = function.scope.owner_of(name)
-        scope.exposed_names.add(name)
-        if name in function.code.assigned_outside:
-            scope.volatile_names.add(name)
+def _expose_variables(function: Function | Class) -> None:
+    was_exposed, function.is_exposed = function.is_exposed, True
+    if was_exposed or isinstance(function, Class):
+        return
+    for name in function.code.free_names:
+        function.scope.owner_of(name).readers.setdefault(name, {})[function] = None
+    for name in function.code.mentions.assigned_outside:
+        function.scope.owner_of(name).volatile_names.add(name)
 
 
 def put(m: Machine, holder: Container, key: object, value: Value) -> None:
@@ -112,6 +118,11 @@ def put(m: Machine, holder: Container, key: object, value: Value) -> None:
     is_global = isinstance(holder, Class) or (isinstance(holder, Scope) and holder.code.kind != "function")
     if is_global and isinstance(holder, Class | Scope) and isinstance(key, str) and not is_scalar(value):
         m.seen.published[holder, key, value] = None
-    is_exposed = key in holder.exposed_names if isinstance(holder, Scope) else holder.cells.exposed
-    if is_exposed and not is_scalar(value):
-        escape(m, value)
+    if is_scalar(value):
+        return
+    if isinstance(holder, Scope):
+        readers = holder.readers.get(key, ()) if isinstance(key, str) else ()
+        if readers:
+            escape(m, *(readers if profilers_in(m, value) else [value]))
+    elif holder.cells.exposed:
+        escape(m, holder if isinstance(holder, Instance) and profilers_in(m, value) else value, why=holder.cells.gaps)

@@ -16,6 +16,7 @@ from proflint.flow.domain.values import (
     Series,
     Unknown,
     Value,
+    gaps,
     is_scalar,
 )
 from proflint.flow.domain.work import WorkKind
@@ -68,7 +69,7 @@ def _truth(m: Machine, value: Value) -> Guard:
 
 
 def _constant(m: Machine, expr: ir.Constant) -> Value:
-    return NONE if expr.value is None and not m.mode.ignores_switches else Const(expr.value)
+    return NONE if expr.value is None and not m.ignores_switches else Const(expr.value)
 
 
 def _variable(m: Machine, name: str) -> Value:
@@ -80,11 +81,13 @@ def _variable(m: Machine, name: str) -> Value:
         return value
     if scope.parent is None and name in modules.BUILTINS:
         return m.library.named(f"builtins.{name}")
+    if name == "torch" and scope.parent is None:  # As in a pasted excerpt.
+        return m.library.named(name)
     return m.derived(("variable", name), scope, origin=Origin.UNSEEN)
 
 
 def _name(m: Machine, expr: ir.Name) -> Value:
-    return modules.resolve_if_cheap(m, _variable(m, expr.id))
+    return modules.resolve_if_needed(m, _variable(m, expr.id))
 
 
 def reference(m: Machine, expr: ir.Expr) -> Value:
@@ -93,7 +96,7 @@ def reference(m: Machine, expr: ir.Expr) -> Value:
         return _variable(m, expr.id)
     if not isinstance(expr, ir.Attribute):
         return evaluate(m, expr)
-    owner = objects.as_owner(m, reference(m, expr.owner))
+    owner = objects.as_data(m, reference(m, expr.owner))
     return objects.get_attribute(m, owner, expr.name, m.site(expr.name_start, expr.end))
 
 
@@ -111,6 +114,7 @@ def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
             entries, has_others = containers.entries_of(m, value)
             arguments.keywords.update(entries)
             arguments.more_keywords |= has_others
+            arguments.gaps |= gaps(value)
         elif written.keyword:
             arguments.keywords[written.keyword] = value
             arguments.written[written.keyword] = written
@@ -119,6 +123,7 @@ def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
         ) is None or arguments.more_positional:
             escape(m, value)
             arguments.more_positional = True
+            arguments.gaps |= gaps(value)
         else:
             if not written.stars:
                 arguments.written[len(arguments.positional)] = written
@@ -176,7 +181,7 @@ def _compare(m: Machine, expr: ir.Compare) -> Value:
     for symbol, operand in expr.comparisons:
         right = containers.contents(m, evaluate(m, operand)) if symbol.endswith("in") else evaluate(m, operand)
         if isinstance(expr.left, ir.Name) and expr.left.id == "__name__" and isinstance(left, Const):
-            with m.using(mode=replace(m.mode, ignores_switches=False)):
+            with m.using(ignores_switches=False):
                 return arithmetic.from_truth(arithmetic.compare(m, symbol, left, right))
         if not symbol.startswith("is"):
             implicit.on_comparison(m, left, right)
@@ -215,9 +220,8 @@ def _dict_display(m: Machine, expr: ir.DictDisplay) -> Value:
 
 def _comprehension(m: Machine, expr: ir.Comprehension) -> Value:
     outer = m.frame.scope
-    code = ir.Code(
-        "function", "<comprehension>", bound=set(statements.names_in(clause.target for clause in expr.clauses))
-    )
+    code = ir.Code("function", "<comprehension>", outer.code)
+    code.body.bound.update(statements.names_in(clause.target for clause in expr.clauses))
     total = Series(ONE)
     counted = 0
 
@@ -233,7 +237,10 @@ def _comprehension(m: Machine, expr: ir.Comprehension) -> Value:
         if depth == counted:
             keeps_all = not clause.filters and expr.kind in ("list", "generator") and depth == 0
             count = series.count if keeps_all else Count(0, series.count.high if depth == 0 else None)
-            total, counted = Series(total.count * count, total.defaults | series.defaults), counted + 1
+            total, counted = (
+                Series(total.count * count, total.defaults | series.defaults, taint=series.taint),
+                counted + 1,
+            )
 
         def body(element: Value) -> None:
             statements.assign(m, clause.target, element)
@@ -280,7 +287,8 @@ def _yield(m: Machine, expr: ir.Yield) -> Value:
         m.frame.on_yield(value, m.site(expr.start, expr.end))
     else:
         # The generator is an entry point: its unseen consumer gets the value, and does the work.
-        escape(m, value)
+        calls.hand_to_users(m, value)
+        m.seen.outlives_the_entry = True
         m.work(WorkKind.CALL)
     return m.fresh()
 

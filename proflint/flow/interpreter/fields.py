@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from proflint.flow.domain.values import UNBOUND, Arguments, Class, Instance, Unknown, inherits
+from proflint.flow.domain.values import UNBOUND, Arguments, Class, Instance, Unknown, has_unseen_base, inherits
 from proflint.flow.interpreter import calls, objects
 from proflint.flow.interpreter.escapes import escape, put
 from proflint.flow.interpreter.machine import Machine
@@ -15,9 +15,9 @@ _SHIFTS_POSITIONS = frozenset({"KW_ONLY", "init=", "kw_only="})
 def generating_class(cls: Class, is_inherited: bool = False) -> Class | None:
     """The class whose generated `__init__` a call runs. One that `super()` reaches lies past those written by hand."""
     for each in cls.visible_lineage():
-        if "__init__" not in each.code.bound and each.is_dataclass:
+        if "__init__" not in each.code.body.bound and each.is_dataclass:
             return each
-        if "__init__" in each.code.bound and not is_inherited:
+        if "__init__" in each.code.body.bound and not is_inherited:
             break
     return None
 
@@ -28,7 +28,7 @@ def is_named_tuple(cls: Class) -> bool:
 
 def fill(m: Machine, instance: Instance, cls: Class, arguments: Arguments) -> None:
     declared = dict(_declarations(cls))
-    if objects.has_unseen_base(cls) or is_named_tuple(cls):
+    if has_unseen_base(cls) or is_named_tuple(cls):
         escape(m, *arguments.values())
     if arguments.positional and any(_SHIFTS_POSITIONS & marks for marks in declared.values()):
         escape(m, *arguments.positional)
@@ -46,7 +46,7 @@ def fill(m: Machine, instance: Instance, cls: Class, arguments: Arguments) -> No
 def _declarations(cls: Class) -> Iterator[tuple[str, set[str]]]:
     """Each field's name, with the names and the keywords in its declaration."""
     for each in reversed(cls.visible_lineage()):
-        for statement in each.code.body if each.is_dataclass else ():
+        for statement in each.code.body.statements if each.is_dataclass else ():
             if isinstance(statement, ir.Assign) and statement.annotation:
                 nodes = ir.within(statement)
                 marks = {f"{n.keyword}=" if isinstance(n, ir.Argument) else ir.last_name(n) for n in nodes}

@@ -2,8 +2,8 @@
 
 from proflint.flow.domain.conditions import NO_DEFAULTS
 from proflint.flow.domain.values import Arguments, Function, Series, Value
-from proflint.flow.interpreter import calls, control
-from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter import calls, control, slicing
+from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.timeline.events import Loop, Node, walk
 from proflint.model.count import Count
@@ -25,16 +25,12 @@ def start(m: Machine, function: Function, arguments: Arguments) -> Value:
 
 
 def _dry_run(m: Machine, function: Function, arguments: Arguments) -> list[Node] | None:
-    is_hot = function.code.name in m.project.screen.hot_names(str(function.scope.document.file))
-    if is_hot or function.code.yields_from or function.owner or profilers_in(m, function, *arguments.values()):
+    if function.code.body.yields_from or function.owner or slicing.is_followed(m, function, *arguments.values()):
         return None
     frame = calls.enter(m, function, arguments)
     frame.on_yield = lambda value, site: m.emit(_Yielded())
-    has_run = function.code in m.seen.executed  # A dry run must not keep it from being an entry point.
     with m.using(departures=[]):
         outcome = control.explore(m, lambda: calls.run_function(m, frame))
-    if not has_run:
-        del m.seen.documents[function.code]
     return None if outcome.value is None else outcome.nodes
 
 

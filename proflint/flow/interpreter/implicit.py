@@ -24,7 +24,7 @@ def may_share_instances(statement: ir.DefineClass) -> bool:
     if statement.metaclass is not None and ir.last_name(statement.metaclass) != "ABCMeta":
         return True
     names = (each.name if isinstance(each, ir.Call) else ir.last_name(each) for each in statement.decorators)
-    return "__new__" in statement.code.bound or any(map(is_sharing_name, names))
+    return "__new__" in statement.code.body.bound or any(map(is_sharing_name, names))
 
 
 def on_creation(m: Machine, instance: Instance, cls: Class) -> None:
@@ -54,4 +54,7 @@ def _may_act(method: Value) -> bool:
     """One that only returns a flag or a length does nothing to a profiler."""
     if not isinstance(method, Function):
         return method is not UNBOUND
-    return any(call.name not in ("len", "bool", "isinstance") for call in method.code.calls)
+    return any(
+        call[-1] not in ("len", "bool", "isinstance", "return", "and", "or", "not", "if")
+        for call in method.code.mentions.calls
+    )

@@ -7,7 +7,9 @@ function of the loop's index, anything else to a choice of its objects. The real
 from collections.abc import Callable
 from typing import cast
 
-from proflint.flow.domain.conditions import Condition, IndexTest, LoopId, Not, taint_of
+from proflint.flow.domain.conditions import NO_TAINT, Condition, IndexTest, LoopId, Not, taint_of
+from proflint.flow.domain.finder import reachable
+from proflint.flow.domain.limits import MOST_WIDENINGS
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Address, Changes, read
 from proflint.flow.domain.values import (
@@ -18,6 +20,7 @@ from proflint.flow.domain.values import (
     Unknown,
     Value,
     alternatives,
+    gaps,
     identity,
     is_none,
     is_scalar,
@@ -25,12 +28,11 @@ from proflint.flow.domain.values import (
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter import control
 from proflint.flow.interpreter.arithmetic import as_linear, from_linear, linear_sum
-from proflint.flow.interpreter.escapes import escape, profilers_in, reachable
+from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine, PathEnds
 from proflint.flow.timeline.events import Jump, Loop, LoopRole, Maybe, Node
 
 Body = Callable[[Value], Value | None]
-_MOST_PASSES = 3
 
 
 def over(m: Machine, series: Series, site: Site, body: Body) -> None:
@@ -61,6 +63,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
 
         outcome = control.explore(m, iteration) if runs_once else _Widening(m, index, iteration).settle()
     loop = Loop(count, role, site, outcome.nodes, index, series.defaults if series else frozenset())
+    loop.gaps = series.taint if series else NO_TAINT
     if loop.profilers or loop.jumps or loop.has_loop:
         m.emit(loop)
     else:
@@ -144,7 +147,7 @@ class _Widening:
             # Inside another loop's trial, one pass is enough; two at each level would cost 2**depth.
             outcome.changes.update({address: self._after(address) for address in self._start})
             return outcome
-        for _ in range(_MOST_PASSES):
+        for _ in range(MOST_WIDENINGS):
             del m.departures[departures:], m.seen.records[records:]
             outcome = control.explore(m, self._from_any_iteration)
             if outcome.value is None or not self._widen(outcome.changes):
@@ -197,7 +200,7 @@ class _Widening:
         m = self._m
         options = list(dict.fromkeys([*alternatives(before), *alternatives(after)]))
         kept = [option for option in options if not is_scalar(option) and profilers_in(m, option)]
-        unknown = Unknown(frozenset(m.loops))
+        unknown = Unknown(gaps(*options).union(m.loops))
         for value in reachable(kept):
             if isinstance(value, Instance) and value.cells.born > self._horizon:
                 # It stands for the objects of all earlier iterations, whose counters and flags differ.

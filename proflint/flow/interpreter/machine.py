@@ -3,38 +3,49 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, KeysView
+from collections.abc import Callable, Hashable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from proflint.flow.domain import conditions
-from proflint.flow.domain.conditions import Atom, Condition, Facts, Guard, LoopId, Origin
+from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, Origin
+from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, Mark, Store
 from proflint.flow.domain.values import (
     Arguments,
     Bounded,
+    Cells,
     Choice,
     Class,
     Const,
+    DictObject,
     Function,
     Instance,
+    ListObject,
     Scope,
     Unknown,
     Value,
+    gaps,
     identity,
     taint,
 )
 from proflint.flow.domain.work import WorkKind
+from proflint.flow.footprint.footprints import Footprints
+from proflint.flow.footprint.index import Index
+from proflint.flow.footprint.slice import Slice
+from proflint.flow.footprint.summaries import Summary
 from proflint.flow.interpreter.models import Library
 from proflint.flow.timeline.events import Event, EventKind, Label, Node, Record, Use, UseKind, Work
 from proflint.flow.timeline.tracked import Profiler
 from proflint.source.document import Document
-from proflint.source.project import Project
 from proflint.syntax import ir
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _HOLDS = {True: Const(True), False: Const(False)}
 
@@ -92,16 +103,25 @@ class Frame:
     on_yield: Callable[[Value, Site], None] | None = None
 
 
-@dataclass(eq=False)
-class Mode:
-    """How one pass over an entry point treats what is normally passed over."""
+class NotRun(NamedTuple):
+    """A call that was answered by its summary."""
 
-    ignores_switches: bool = False
-    """Treat constants in guards as unknown, to reach a profiler behind `PROFILE = False`."""
-    import_allowance: int = 0
-    """How many characters of modules with no profiler in them may still be parsed for their numbers and loops."""
-    patience: int = 1500
-    """How many statements may run with no event before calls are no longer followed."""
+    gap: Gap
+    summary: Summary
+    loops: list[LoopId]
+    sees_a_loader: bool
+    has_profiler: bool
+    """Whether one had been built by then."""
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What all runs in a project share."""
+
+    index: Index
+    footprints: Footprints
+    slice: Slice
+    library: Library
 
 
 @dataclass(eq=False)
@@ -110,41 +130,60 @@ class Observations:
 
     records: list[Record] = field(default_factory=list)
     profilers: dict[Hashable, Profiler] = field(default_factory=dict)
-    documents: dict[ir.Code, Document] = field(default_factory=dict)
-    """The code that has run, and where each is from."""
+    executed: dict[ir.Code, None] = field(default_factory=dict)
     shared: set[Profiler] = field(default_factory=set)
     published: dict[tuple[Scope | Class, str, Value], None] = field(default_factory=dict)
     """The objects that were stored in globals and class attributes."""
-    extendable: list[tuple[Class, Instance]] = field(default_factory=list)
-    """The classes that were run with no visible user, and so may have subclasses and users elsewhere."""
+    built_for_users: list[Instance] = field(default_factory=list)
+    """The objects of classes that were run with no user in sight."""
     reached_calls: set[ir.Call] = field(default_factory=set)
-    expansions: Counter[Hashable] = field(default_factory=Counter)
+    calls: Counter[Hashable] = field(default_factory=Counter)
+    """By what they were followed for."""
+    needs: set[LoopId | Origin | Gap] = field(default_factory=set)
+    """The gaps in values that a verdict may hang on."""
+    not_run: list[NotRun] = field(default_factory=list)
     texts_used: set[Hashable] = field(default_factory=set)
-    passed_over_import: bool = False
+    outlives_the_entry: bool = False
+    """Whether something that is followed is returned, or kept in a global or an object."""
     is_distributed: bool = False
     changes_folder: bool = False
-    statements: int = 0
     switches: dict[Value, Unknown] = field(default_factory=dict)
-    events: int = 0
-    statements_at_last_event: int = 0
-    eventful: set[ir.Code] = field(default_factory=set)
-    """The functions in which something has happened to a profiler."""
 
-    @property
-    def executed(self) -> KeysView[ir.Code]:
-        return self.documents.keys()
+
+class _Settings(TypedDict, total=False):
+    frame: Frame
+    seen: Observations
+    departures: list[Departure]
+    path: list[Condition]
+    fact_cells: Cells
+    loops: list[LoopId]
+    active: list[tuple[ir.Code, Scope | None]]
+    ignores_switches: bool
+    is_trial: bool
+    is_importing: bool
+    expects_failure: bool
+    is_hedged: bool
+    handling: Profiler | None
 
 
 class Machine:
-    def __init__(self, project: Project, library: Library, document: Document, code: ir.Code) -> None:
-        self.project = project
-        self.library = library
-        self.store = Store()
+    def __init__(self, known: Knowledge, demanded: Set[Gap], document: Document, code: ir.Code) -> None:
+        self.known, self.library = known, known.library
+        self.demanded = demanded
+        """What an earlier run passed over, and turned out to need."""
+        self.is_importing = False
+        self.passed_over_by_imports: set[Gap] = set()
+        self.profiler_finder = Finder(lambda value: isinstance(value, Profiler))
+        self.followed_finder = Finder(self._is_followed)
+        self.store = Store(self.profiler_finder, self.followed_finder)
         self.frame = Frame(Scope(self.store.allocate(), code, document, None))
         self.modules: dict[Path, Scope | None] = {}
         self.import_effects: dict[Scope, list[Node]] = {}
         self.definitions: dict[ir.Code, Function | Class] = {}
-        self.mode = Mode()
+        self.ignores_switches = False
+        """Whether constants in guards count as unknown, to reach a profiler behind `PROFILE = False`."""
+        self.at_exit = self.store.allocate()
+        """By the place that registered it, what runs when the program ends."""
         self.seen = Observations()
         self.output: list[Node] = []
         self.departures: list[Departure] = []
@@ -167,7 +206,7 @@ class Machine:
         self._contexts: dict[Hashable, int] = {}
 
     @contextmanager
-    def using(self, **settings: Any) -> Iterator[None]:
+    def using(self, **settings: Unpack[_Settings]) -> Iterator[None]:
         saved = {name: getattr(self, name) for name in settings}
         vars(self).update(settings)
         try:
@@ -175,13 +214,8 @@ class Machine:
         finally:
             vars(self).update(saved)
 
-    @property
-    def has_wandered(self) -> bool:
-        return self.seen.statements - self.seen.statements_at_last_event > self.mode.patience
-
-    @property
-    def is_near_the_entry(self) -> bool:
-        return len(self.active) < 2
+    def _is_followed(self, value: Value) -> bool:
+        return value.is_followed or (isinstance(value, Function | Class) and self.known.slice.holds(value.code))
 
     def site(self, start: int, end: int) -> Site:
         return Site(self.frame.scope.document, start, end, self.frame.statement, self.frame.caller)
@@ -253,10 +287,21 @@ class Machine:
     def event(
         self, kind: EventKind, profiler: Profiler, arguments: Arguments, method: str = "", path: Value | None = None
     ) -> None:
-        self.seen.events += 1
-        if kind not in ("escape", "inspect"):
-            self.seen.statements_at_last_event = self.seen.statements
         self.output.append(Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure))
+
+    def pass_over(self, gap: Gap) -> None:
+        if self.is_importing:
+            self.passed_over_by_imports.add(gap)
+
+    def need(self, *values: Value) -> None:
+        """Notes that a verdict may hang on these values, and on what they directly hold."""
+        held = [
+            each
+            for value in values
+            if isinstance(value, DictObject | ListObject)
+            for each in value.cells.values.values()
+        ]
+        self.seen.needs |= gaps(*values, *held)
 
     def record(self, record: Record) -> None:
         if not self.is_trial and not self.expects_failure:

@@ -94,7 +94,7 @@ class GeneratorManager(Modelled):
 
     def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
         if name in ("__enter__", "__aenter__"):
-            return self._run_to_yield(m)
+            return None if (self.function.code, self.function.scope) in m.active else self._run_to_yield(m)
         if name in ("__exit__", "__aexit__") and self._frame is not None:
             with m.using(frame=self._frame):
                 self._resume_any(m, self._suspensions)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from proflint.flow.domain.conditions import NO_TAINT, Origin
+from proflint.flow.domain.conditions import NO_TAINT, Origin, Taint, has_gap
 from proflint.flow.domain.hints import is_rank_name, is_settings_name, is_version_name
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
@@ -29,12 +29,13 @@ from proflint.flow.domain.values import (
     alternatives,
     integer,
     is_none,
+    is_passive_base,
     is_scalar,
     taint,
 )
 from proflint.flow.interpreter import calls, fields, implicit, managers, modules, statements, uses
 from proflint.flow.interpreter.control import choose, for_each_alternative, without
-from proflint.flow.interpreter.escapes import escape, put
+from proflint.flow.interpreter.escapes import escape, profilers_in, put, reflect
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.timeline.tracked import Profiler
@@ -59,7 +60,11 @@ def unknown_attribute(m: Machine, owner: Value, name: str) -> Value:
     if is_rank or is_settings_name(name) or (isinstance(owner, Unknown) and owner.is_settings):
         given = m.derived((".", name), owner, origin=Origin.RANK if is_rank else None, is_settings=True)
         return _or_else(m.narrow(m.setting_cells.values.get((owner, name), UNBOUND)), given)
-    return m.fresh(owner, unknown_named(name) if is_version_name(name) else owner, origin=Origin.UNSEEN)
+    return m.fresh(
+        owner,
+        Unknown(frozenset({Origin.VERSION})) if is_version_name(name) else owner,
+        origin=None if has_gap(taint(owner)) else Origin.UNSEEN,
+    )
 
 
 def _or_else(value: Value, fallback: Value) -> Value:
@@ -80,7 +85,7 @@ def define_class(m: Machine, code: ir.Code, bases: list[Value]) -> Class:
     scope = Scope(m.store.allocate(), code, outer.document, outer)
     cls = Class(scope.cells, code, outer.document, bases)
     with m.using(frame=Frame(scope, caller=m.frame.caller, context=m.frame.context, defining=cls)):
-        statements.run_block(m, code.body)
+        statements.run_block(m, code.body.statements)
     cls.lineage = _lineage(cls)
     cls.is_dataclass = fields.is_named_tuple(cls) and not any(isinstance(base, Class) for base in bases)
     return cls
@@ -93,7 +98,7 @@ def _lineage(cls: Class) -> list[Value]:
 
 
 def load_bases(m: Machine, cls: Class) -> None:
-    """Parses the modules of the project that the bases come from, which is not worth doing for most classes."""
+    """Parses the modules of the project that the bases come from, which waits until the class is used."""
     if any(isinstance(base, Unloaded) for base in cls.lineage):
         cls.bases = [modules.resolve(m, base) if isinstance(base, Unloaded) else base for base in cls.bases]
         cls.bases = [
@@ -106,21 +111,13 @@ def load_bases(m: Machine, cls: Class) -> None:
         cls.lineage = _lineage(cls)
 
 
-def _is_passive(base: Value) -> bool:
-    return isinstance(base, External) and base.is_passive_base
-
-
-def has_unseen_base(cls: Class) -> bool:
-    return not all(isinstance(base, Class) or _is_passive(base) for base in cls.lineage)
-
-
 def class_attribute(cls: Class, name: str, after: Class | None = None) -> Value:
     lineage = cls.lineage[cls.lineage.index(after) + 1 :] if after in cls.lineage else cls.lineage
     for each in lineage:
         if isinstance(each, Class):
             if name in each.cells.values:
                 return each.cells.values[name]
-        elif not _is_passive(each):
+        elif not is_passive_base(each):
             break  # An unseen base may define it first.
     return UNBOUND
 
@@ -130,8 +127,7 @@ def defines(instance: Instance, name: str) -> bool:
 
 
 def instantiate(m: Machine, cls: Class, arguments: Arguments) -> Value:
-    if calls.concerns_a_profiler(m, cls, arguments):
-        load_bases(m, cls)
+    load_bases(m, cls)
     instance = Instance(m.store.allocate(), cls, frozenset(m.loops))
     implicit.on_creation(m, instance, cls)
     if generating := fields.generating_class(cls):
@@ -188,7 +184,7 @@ def _instance_attribute(m: Machine, instance: Instance, name: str, site: Site) -
         return DictObject(instance.cells)
     if name == "__dict__":
         instance.cells.is_unreliable = True
-        escape(m, instance)
+        escape(m, instance, *reflect(m, instance))
     if own is UNBOUND and (private := _MANGLED_NAME.fullmatch(name)) and private[1] in instance.cells.values:
         return _instance_attribute(m, instance, private[1], site)
     if UNBOUND in options:
@@ -200,7 +196,7 @@ def _instance_attribute(m: Machine, instance: Instance, name: str, site: Site) -
         else:
             own = without(own, lambda each: each is UNBOUND)
             own = own if shared is UNBOUND else choose(m, m.fresh_condition(), own, shared)
-    return _forget_scalars(m, own) if _may_have_changed(instance, name, own) else own
+    return _forget_scalars(m, own, instance.cells.gaps) if _may_have_changed(instance, name, own) else own
 
 
 def _may_have_changed(instance: Instance, name: str, value: Value) -> bool:
@@ -209,17 +205,21 @@ def _may_have_changed(instance: Instance, name: str, value: Value) -> bool:
     if not instance.cells.exposed:
         return False
     classes = instance.cls.visible_lineage() if instance.cls else []
-    methods = [code for cls in classes for code in cls.code.children if code.name not in ("__init__", "__post_init__")]
+    methods = [
+        code for cls in classes for code in cls.code.body.children if code.name not in ("__init__", "__post_init__")
+    ]
     if not methods:
         # Unseen code is handed plain data in order to read it, or to fill it in from a file or the command line.
         return not (isinstance(value, Const) and value.defaults) and not isinstance(value, Unknown)
-    return any(name in method.assigned_attributes for method in methods)
+    return any(name in method.mentions.assigned_attributes for method in methods)
 
 
-def _forget_scalars(m: Machine, value: Value) -> Value:
+def _forget_scalars(m: Machine, value: Value, why: Taint) -> Value:
     if isinstance(value, Choice):
-        return choose(m, m.fresh_condition(), _forget_scalars(m, value.then), _forget_scalars(m, value.otherwise))
-    return m.fresh(value, origin=Origin.UNSEEN) if is_scalar(value) else value
+        return choose(m, m.fresh_condition(), *(_forget_scalars(m, each, why) for each in value.parts()))
+    if not is_scalar(value):
+        return value
+    return m.fresh(value if isinstance(value, Unknown) else Unknown(why), origin=Origin.UNSEEN)
 
 
 def _bound(m: Machine, member: Value, receiver: Value, name: str, site: Site) -> Value:
@@ -234,6 +234,8 @@ def _bound(m: Machine, member: Value, receiver: Value, name: str, site: Site) ->
             return calls.call_method(m, receiver, "__getattr__", Arguments(site, [Const(name)]))
         return Method(receiver, name)
     if implicit.is_opaque_member(member):
+        if profilers_in(m, receiver):
+            m.need(member)
         return Method(receiver, name)
     if isinstance(member, managers.Wrapped) and isinstance(receiver, Instance):
         return Partial(member, (receiver,))
@@ -248,17 +250,12 @@ def _bound(m: Machine, member: Value, receiver: Value, name: str, site: Site) ->
     return Partial(member, (receiver,))
 
 
-def as_owner(m: Machine, value: Value) -> Value:
-    """An attribute that is looked into. A path through modules grows without any of them being parsed."""
-    return value if isinstance(value, Unloaded) and not modules.is_hot(m, value) else as_data(m, value)
-
-
 def as_data(m: Machine, value: Value) -> Value:
     """An attribute that is read and not called."""
     if isinstance(value, Choice):
         return choose(m, value.condition, as_data(m, value.then), as_data(m, value.otherwise))
     if not isinstance(value, Method):
-        return modules.resolve_if_cheap(m, value)
+        return modules.resolve_if_needed(m, value)
     receiver = value.receiver
     if isinstance(receiver, ListObject) or (isinstance(receiver, Modelled) and receiver.has_method(value.name)):
         return value
@@ -281,7 +278,7 @@ def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
         else:
             uses.kept(m, value, "stored")
             put(m, owner, name, value)
-    elif isinstance(owner, Unloaded) and isinstance(module := _loaded_module(m, owner), Scope):
+    elif isinstance(owner, Unloaded) and (module := modules.loaded_module(m, owner)):
         put(m, module, name, value)
     elif not (isinstance(owner, Modelled) and owner.assign(m, name, value)):
         escape(m, value, *([] if isinstance(owner, Function) else [owner]))
@@ -293,9 +290,4 @@ def _is_private_twice(cls: Class | None, name: str) -> bool:
     """Python gives each class its own `__name`, where the analysis has one for all."""
     if cls is None or not name.startswith("__") or name.endswith("__"):
         return False
-    return sum(name in each.code.assigned_attributes for each in cls.visible_lineage()) > 1
-
-
-def _loaded_module(m: Machine, owner: Unloaded) -> Value | None:
-    module = modules.resolve_if_cheap(m, owner)
-    return m.modules.get(module.file) if isinstance(module, Unloaded) and not module.path else None
+    return sum(name in each.code.mentions.assigned_attributes for each in cls.visible_lineage()) > 1

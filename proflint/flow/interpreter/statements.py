@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from proflint.flow.domain.conditions import negate
+from proflint.flow.domain.limits import MOST_OBJECTS_UNROLLED
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -37,7 +38,6 @@ from proflint.flow.interpreter.escapes import GROWING_METHODS, constants_in, esc
 from proflint.flow.interpreter.machine import Machine, Remainder
 from proflint.syntax import ir
 
-_MOST_OBJECTS_UNROLLED = 8
 _EXPECTING_FAILURE = ("raises", "assertRaises", "assertRaisesRegex", "assert_raises")
 
 
@@ -47,7 +47,6 @@ def run_block(m: Machine, block: list[ir.Stmt], first: int = 0) -> None:
     try:
         for position in range(first, len(block)):
             frame.statement = statement = block[position]
-            m.seen.statements += 1
             if frame.on_yield is not None:
                 frame.remainders[depth:] = [Remainder(partial(run_block, m, block, position + 1), is_cleanup=False)]
             _RUNNERS[type(statement)](m, statement)
@@ -86,7 +85,7 @@ def assign(m: Machine, target: ir.Expr, value: Value) -> None:
         case ir.Name():
             bind(m, target.id, value)
         case ir.Attribute():
-            objects.set_attribute(m, objects.as_owner(m, expressions.reference(m, target.owner)), target.name, value)
+            objects.set_attribute(m, objects.as_data(m, expressions.reference(m, target.owner)), target.name, value)
         case ir.Subscript():
             owner, index = expressions.evaluate(m, target.owner), expressions.evaluate(m, target.index)
             control.for_each_alternative(m, owner, lambda each: containers.set_item(m, each, index, value))
@@ -143,8 +142,8 @@ def _augmented_assign(m: Machine, statement: ir.AugmentedAssign) -> None:
 
 def _if(m: Machine, statement: ir.If) -> None:
     guard = expressions.test(m, statement.test)
-    if isinstance(guard, bool):
-        uses.ruled_out(m, statement.otherwise if guard else statement.body)
+    if isinstance(guard, bool) and m.tracks_objects:
+        uses.ruled_out(m, statement, not guard)
     control.branch(m, guard, lambda: run_block(m, statement.body), lambda: run_block(m, statement.otherwise))
 
 
@@ -206,7 +205,7 @@ def _is_worth_unrolling(value: Value) -> bool:
     """A short list of callbacks or profilers: each needs following by itself."""
     if isinstance(value, Choice):
         return any(map(_is_worth_unrolling, value.parts()))
-    if not isinstance(value, Items) or len(value.items) > _MOST_OBJECTS_UNROLLED:
+    if not isinstance(value, Items) or len(value.items) > MOST_OBJECTS_UNROLLED:
         return False
     return any(not is_scalar(item) and not isinstance(item, Items | ListObject) for item in value.items)
 
@@ -309,7 +308,7 @@ def _import(m: Machine, statement: ir.Import) -> None:
         elif isinstance(value, External | Unloaded):
             module = m.frame.scope.module
             module.star_imports.append(value)
-            forget(m, module, modules.maybe_exported(m, value, constants_in(module)))
+            forget(m, module, [name for name in constants_in(module) if modules.may_export(m, value, name)])
 
 
 def make_function(m: Machine, code: ir.Code) -> Function:
@@ -342,7 +341,7 @@ def _decorated(m: Machine, statement: ir.Define | ir.DefineClass, value: Functio
 def _define_class(m: Machine, statement: ir.DefineClass) -> None:
     # `Base[T]` behaves as `Base`.
     written = [base.owner if isinstance(base, ir.Subscript) else base for base in statement.bases]
-    bases = [objects.as_owner(m, expressions.reference(m, base)) for base in written]
+    bases = [objects.as_data(m, expressions.reference(m, base)) for base in written]
     cls = objects.define_class(m, statement.code, bases)
     cls.may_share_instances = implicit.may_share_instances(statement)
     _decorated(m, statement, cls)

@@ -1,11 +1,13 @@
 """Uses of a profiler or a label that are not calls: printing, storing and returning it, and some slips."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     BASE,
     Arguments,
+    Choice,
     DictObject,
     External,
     Instance,
@@ -44,13 +46,18 @@ def kept(m: Machine, value: Value, how: str) -> None:
             m.event("inspect", profiler, profiler.arguments, how)
 
 
-def ruled_out(m: Machine, block: list[ir.Stmt]) -> None:
-    """A block that this caller's constants rule out may read a profiler for another caller."""
-    for node in ir.within(*block) if m.tracks_objects else ():
-        if isinstance(node, ir.Name):
-            value = m.frame.scope.owner_of(node.id).cells.values.get(node.id)
-            if isinstance(value, Profiler):
-                m.event("inspect", value, value.arguments, "stored")
+def ruled_out(m: Machine, test: ir.If, side: bool) -> None:
+    """A block that this caller's constants rule out may use a profiler for another caller."""
+    values = (m.frame.scope.owner_of(name).cells.values.get(name) for name in _names_in(test, side))
+    for profiler in profilers_in(m, *(each for each in values if isinstance(each, Profiler | Instance | Choice))):
+        m.event("inspect", profiler, profiler.arguments, "ruled out")
+
+
+@lru_cache(maxsize=4096)
+def _names_in(test: ir.If, side: bool) -> list[str]:
+    return sorted(
+        {node.id for node in ir.within(*(test.body if side else test.otherwise)) if isinstance(node, ir.Name)}
+    )
 
 
 def joined_by_and(m: Machine, left: Value, right: Value, expr: ir.Logical) -> None:

@@ -18,17 +18,21 @@ from proflint.flow.domain.values import (
     Series,
     Unknown,
     Value,
+    gaps,
+    has_unseen_base,
     inherits,
     is_scalar,
     text,
+    with_gaps,
 )
 from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
+from proflint.flow.footprint.constructors import Vocabulary
 from proflint.flow.interpreter import calls, fields, implicit, managers, objects, uses
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import FRAMEWORKS
-from proflint.flow.library.python import builtins, contexts, iterables, options, paths  # noqa: F401
-from proflint.flow.library.registry import MODELS
+from proflint.flow.library.python import builtins, contexts, iterables, options, paths, reflection  # noqa: F401
+from proflint.flow.library.registry import MODELS, within
 from proflint.flow.library.torch import profilers, tensors  # noqa: F401
 from proflint.model import signatures
 
@@ -80,7 +84,7 @@ def attribute(m: Machine, owner: External, name: str, site: Site) -> Value:
 
 def subscript(m: Machine, owner: External, index: Value) -> Value:
     if owner.name == "sys.modules" and index is m.frame.scope.module.cells.values.get("__name__"):
-        return builtins.open_globals(m)
+        return reflection.open_globals(m)
     return builtins.environment_variable(m, index) if owner.name == "os.environ" else m.fresh(index)
 
 
@@ -88,11 +92,11 @@ def call(m: Machine, callee: External, arguments: Arguments) -> Value:
     model = MODELS.get(callee.name)
     result = model and model(m, arguments)
     if result is not None:
-        return result
+        return with_gaps(result, arguments.gaps | gaps(*arguments.values()))
     if (bookkeeping := work_of_function(callee.name)) is not None:
         escape(m, *arguments.values())
         m.work(bookkeeping)
-        return m.fresh(*arguments.values(), origin=Origin.UNSEEN)
+        return calls.unseen_result(m, NONE, arguments)
     return calls.unseen(m, callee, arguments, callee.name.rpartition(".")[2])
 
 
@@ -100,11 +104,11 @@ def _call_inherited(m: Machine, instance: Instance, name: str, arguments: Argume
     """A method that no visible class of `instance` defines."""
     cls = instance.cls
     if name == "__setattr__":
-        return builtins.set_by_name(m, arguments.after(instance))
+        return reflection.set_by_name(m, arguments.after(instance))
     if name == "__init__" and cls and (generating := fields.generating_class(cls, is_inherited=True)):
         fields.fill(m, instance, generating, arguments)
         return NONE
-    if cls is None or objects.has_unseen_base(cls) or implicit.is_opaque_member(objects.class_attribute(cls, name)):
+    if cls is None or has_unseen_base(cls) or implicit.is_opaque_member(objects.class_attribute(cls, name)):
         return None
     for base in cls.lineage if name == "__init__" else ():
         if isinstance(base, External) and (initialise := MODELS.get(f"{base.name}.__init__")):
@@ -145,3 +149,23 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
         if isinstance(key, Const):
             return objects.unknown_attribute(m, receiver, str(key.value))
     return None
+
+
+_PROFILERS = "profiler.profile autograd.profiler.profile autograd.profiler_legacy.profile"
+_BESIDE_THEM = "schedule tensorboard_trace_handler emit_nvtx emit_itt"
+VOCABULARY = Vocabulary(
+    canonical,
+    dict.fromkeys(
+        [
+            *within("torch", f"profiler autograd.profiler {_PROFILERS}"),
+            *within("torch.profiler", _BESIDE_THEM),
+            *within("torch.autograd.profiler", _BESIDE_THEM),
+        ],
+        "",
+    )
+    | {name: keyword for each in FRAMEWORKS for name, keyword in each.constructors.items()},
+    {package: method for each in FRAMEWORKS for package, method in each.profiling_methods.items()},
+    "torch.profiler.record_function",
+    words("profiler record_function").union(*(each.words for each in FRAMEWORKS)),
+    frozenset(name for each in FRAMEWORKS if each.hooks for name in each.hooks.names),
+)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from proflint.flow.domain.conditions import Atom, Condition, IndexTest, LoopId, decide, leaves, varies
+from proflint.flow.domain.limits import MOST_LOOPS_NOTED, MOST_REPLAYED_NODES, REPLAYED_NODES_PER_EVENT
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay import indexes
 from proflint.flow.replay.history import History, Moment, Occurrence, outermost_loops
@@ -19,6 +20,7 @@ from proflint.flow.timeline.events import (
     RAISED,
     Attempt,
     Event,
+    EventKind,
     HandlerRun,
     Jump,
     Label,
@@ -36,10 +38,6 @@ from proflint.model.count import ANY, ONE, ZERO, Count
 Flows = dict[Label | None, State]
 """The state at each way out of some code. None is its normal end."""
 
-_VISITS_PER_PROFILER = 50_000
-_VISITS_PER_EVENT = 30
-_MOST_LOOPS_NOTED = 8
-
 
 class _TooTangled(Exception):
     """The replay costs too much, so nothing is said about this profiler."""
@@ -51,7 +49,7 @@ def histories(timeline: Timeline) -> list[History]:
         for occurrence in _occurrences(node, (), position):
             occurrences.setdefault(occurrence.event.profiler, []).append(occurrence)
     found = {
-        profiler: History(profiler, events)
+        profiler: History(profiler, events, timeline.elsewhere.get(profiler))
         for profiler, events in occurrences.items()
         if profiler not in timeline.shared and any(each.event.kind == "create" for each in events)
     }
@@ -59,8 +57,10 @@ def histories(timeline: Timeline) -> list[History]:
         if isinstance(record, HandlerRun) and record.profiler in found:
             found[record.profiler].handler_runs.append(record)
     for history in found.values():
+        built = _assumptions(history, ("create",))
+        history.occurrences = [o for o in history.occurrences if all(built.get(c, it) == it for c, it in o.event.facts)]
         try:
-            visits = _VISITS_PER_PROFILER + _VISITS_PER_EVENT * len(history.occurrences)
+            visits = MOST_REPLAYED_NODES + REPLAYED_NODES_PER_EVENT * len(history.occurrences)
             _Replay(history, math.inf if timeline.observed else visits).run(timeline.body)
         except _TooTangled:
             history.moments.clear()
@@ -75,6 +75,16 @@ def _occurrences(node: Node, loops: tuple[Loop, ...], position: int) -> Iterator
         for block in node.blocks():
             for child in block:
                 yield from _occurrences(child, around, position)
+
+
+def _assumptions(history: History, kinds: tuple[EventKind, ...]) -> dict[Condition, bool]:
+    """Profiling is on: the guards on the way to building and to starting the profiler hold."""
+    assumed = {}
+    for kind in kinds:
+        paths = [set(each.event.facts) for each in history.events(kind)]
+        shared = set.intersection(*paths) if paths else set()
+        assumed.update({condition: answer for condition, answer in shared if not varies(condition)})
+    return assumed
 
 
 def _add(flows: Flows, more: Flows) -> Flows:
@@ -99,16 +109,7 @@ class _Replay:
         self._outer_stride: int | None = None
         self._passed_through: list[State] = []
         """For each `try` under way, the join of all states since it began."""
-        self._assumed = self._assumptions()
-
-    def _assumptions(self) -> dict[Condition, bool]:
-        """Profiling is on: the guards on the way to building and to starting the profiler hold."""
-        assumed = {}
-        for kind in ("create", "start"):
-            paths = [set(each.event.facts) for each in self._history.events(kind)]
-            shared = set.intersection(*paths) if paths else set()
-            assumed.update({condition: answer for condition, answer in shared if not varies(condition)})
-        return assumed
+        self._assumed = _assumptions(history, ("create", "start"))
 
     def run(self, body: list[Node]) -> None:
         history = self._history
@@ -186,7 +187,7 @@ class _Replay:
 
     def _note_loops(self, node: Node, state: State) -> None:
         known = self._history.loops_by_status.setdefault(state.status, [])
-        if node.has_loop and len(known) < _MOST_LOOPS_NOTED and not self._is_quiet:
+        if node.has_loop and len(known) < MOST_LOOPS_NOTED and not self._is_quiet:
             known.extend(loop for loop in outermost_loops([node]) if loop not in known)
 
     def _event(self, event: Event, state: State) -> State:
@@ -196,7 +197,10 @@ class _Replay:
             self._history.moments.append(self._moment(event, state))
             if event.kind == "create" and state.status:
                 self._history.endings.append(state)
-        state = state.after(event)
+        if event.kind != "renumber" or self._history.events("step"):  # A number takes effect with the next step.
+            state = state.after(event)
+        if event.kind == "create" and self._history.elsewhere:
+            state = state.after(self._history.elsewhere)
         self._passed_through[:] = [each.join(state) for each in self._passed_through]
         return state
 

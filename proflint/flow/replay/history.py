@@ -11,7 +11,7 @@ from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, varies
 from proflint.flow.domain.hints import is_accumulation_name
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.state import State, Status
-from proflint.flow.timeline.events import Event, EventKind, HandlerRun, Loop, Maybe, Node
+from proflint.flow.timeline.events import ALL_POSSIBLE, Event, EventKind, HandlerRun, Loop, Maybe, Node, Possible
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model.count import ZERO, Count
 from proflint.model.schedule import Phase
@@ -58,6 +58,7 @@ class History:
     profiler: Profiler
     occurrences: list[Occurrence]
     """Every event in the program, whether or not it can be reached."""
+    elsewhere: Event | None = None
     handler_runs: list[HandlerRun] = field(default_factory=list)
     moments: list[Moment] = field(default_factory=list)
     others: list[Moment] = field(default_factory=list)
@@ -86,6 +87,15 @@ class History:
                 by_event.setdefault(moment.event, []).append(moment)
         return first_sure(by_event.values(), is_wrong)
 
+    @cached_property
+    def possible(self) -> Possible:
+        """All that anything may ever do to it, in whatever order."""
+        events = [*(each.event for each in self.occurrences), *filter(None, [self.elsewhere])]
+        seen = {event.kind for event in events}
+        return frozenset(each for each in ALL_POSSIBLE if each in seen).union(
+            *(event.possible for event in events if event.kind == "escape")
+        )
+
     @property
     def creation(self) -> Occurrence:
         return self.events("create")[0]
@@ -93,7 +103,7 @@ class History:
     @cached_property
     def is_lost_in_use(self) -> bool:
         """Whether unseen code gets hold of it before it has finished."""
-        return any(
+        return self.elsewhere is not None or any(
             moment.state.is_lost if moment.event.kind in ("start", "step", "stop") else self._escapes_early(moment)
             for moment in self.moments
         )

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 from proflint.flow.domain.conditions import IndexTest, LoopId, leaves
+from proflint.flow.domain.limits import LONGEST_PERIODIC_LOOP, MOST_CUTS
 from proflint.flow.timeline.events import Loop, Maybe, walk
 from proflint.model.count import Count
 
 Indexes = Mapping[LoopId, Count]
-_MOST_CUTS = 64
-_LONGEST_PERIODIC_LOOP = 200
 
 
 def holds(test: IndexTest, indexes: Indexes) -> bool | None:
@@ -45,10 +44,10 @@ def cuts(loop: Loop, tests: list[IndexTest], indexes: Indexes) -> list[int]:
         constant = test.constant + sum(factor * index for factor, index in outer if index is not None)
         turn = -constant // dict(test.terms)[loop.index]
         found |= {turn, turn + 1}
-    if len(found) > _MOST_CUTS:
+    if len(found) > MOST_CUTS:
         return []
     limit = loop.count.high if loop.count else None
     longest = limit if limit is not None else max(found, default=0)
-    if any(test.modulus for test in tests) and longest <= _LONGEST_PERIODIC_LOOP:
+    if any(test.modulus for test in tests) and longest <= LONGEST_PERIODIC_LOOP:
         found.update(range(longest))
     return sorted(cut for cut in found if cut > 0 and (limit is None or cut < limit))

@@ -7,7 +7,7 @@ from enum import IntFlag, auto
 from typing import TypeVar
 
 from proflint.flow.timeline.events import Event, Jump
-from proflint.model.count import ZERO, Count
+from proflint.model.count import ANY, ZERO, Count
 
 T = TypeVar("T")
 
@@ -67,9 +67,8 @@ class State:
         if event.kind == "create":
             return State(Status.NEW, delivered_by=self.delivered_by, rebuilt=frozenset({True}))
         if event.kind == "escape":
-            return replace(
-                self, status=ANY_STATUS, steps=Count(self.steps.low, None), is_lost=True, stop_skipped_by=None
-            )
+            steps = Count(self.steps.low, None) if "step" in event.possible else self.steps
+            return replace(self, status=ANY_STATUS, steps=steps, is_lost=True, stop_skipped_by=None)
         if self.is_lost:
             return self
         delivered_by = self.delivered_by | {event}
@@ -88,6 +87,8 @@ class State:
             case "step":
                 saved_by = self.saved_by if event.profiler.is_unscheduled else None
                 return replace(self, steps=self.steps.shifted(1), saved_by=saved_by)
+            case "renumber":
+                return replace(self, steps=ANY)
             case "export":
                 return replace(self, saved_by=event, delivered_by=delivered_by)
         return self

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from proflint.flow.domain.conditions import NO_DEFAULTS, Condition, Defaults, Facts, LoopId
+from proflint.flow.domain.conditions import NO_DEFAULTS, NO_TAINT, Condition, Defaults, Facts, LoopId, Taint
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Arguments, Value
 from proflint.flow.domain.work import WorkKind
@@ -55,14 +55,18 @@ class Work(Node):
         self.work = work
 
 
-EventKind = Literal["create", "start", "step", "stop", "read", "export", "inspect", "mention", "escape"]
+EventKind = Literal["create", "start", "step", "stop", "read", "export", "inspect", "mention", "renumber", "escape"]
+Possible = frozenset[Literal["start", "step", "stop", "offered"]]
+"""What code out of sight may do to a profiler. `offered` is for users that are not in the project."""
+NOTHING_POSSIBLE: Possible = frozenset()
+ALL_POSSIBLE: Possible = frozenset({"start", "step", "stop"})
 
 
 @dataclass(eq=False)
 class Event(Node):
     """`export` saves the trace, and `read` is any other use of the results that needs them to be complete.
 
-    `inspect` may use them in some other way. `mention` is `prof.step` with no call.
+    `inspect` may use them in some other way. `mention` is `prof.step` with no call. `renumber` sets `step_num`.
     """
 
     kind: EventKind
@@ -75,6 +79,8 @@ class Event(Node):
     """Where an export writes, or None if the name is new each time."""
     is_expected_to_fail: bool = False
     """Whether it stands in a block such as `pytest.raises`."""
+    possible: Possible = ALL_POSSIBLE
+    """For an escape."""
 
     def __post_init__(self) -> None:
         self.profilers = frozenset({self.profiler})
@@ -134,6 +140,8 @@ class Loop(Node):
     body: list[Node]
     index: LoopId = field(default_factory=LoopId)
     defaults: Defaults = NO_DEFAULTS
+    gaps: Taint = NO_TAINT
+    """What would tell more of its length."""
     sure_count: int | None = None
     """How many iterations run to their end, jumps considered, if that is certain."""
 
@@ -252,7 +260,9 @@ class Timeline:
     body: list[Node]
     records: list[Record] = field(default_factory=list)
     shared: set[Profiler] = field(default_factory=set)
-    """Profilers that code outside this timeline can reach through a global."""
+    """Profilers that another timeline judges."""
+    elsewhere: dict[Profiler, Event] = field(default_factory=dict)
+    """As an escape, what code outside this timeline may do to a profiler at any time, through a global or attribute."""
     paths_used_elsewhere: set[Hashable] = field(default_factory=set)
     """The `identity` of each text that went to unseen code, which may have moved or read a trace."""
     is_distributed: bool = False
@@ -276,3 +286,7 @@ def walk(nodes: Sequence[Node]) -> Iterator[Node]:
 
 def events_in(nodes: Sequence[Node]) -> list[Event]:
     return [node for node in walk(nodes) if isinstance(node, Event)]
+
+
+def profilers_of(timeline: Timeline) -> list[Profiler]:
+    return list(dict.fromkeys(event.profiler for event in events_in(timeline.body) if event.kind == "create"))

@@ -22,6 +22,7 @@ from proflint.flow.domain.values import (
 )
 from proflint.model import signatures
 from proflint.model.schedule import Schedule
+from proflint.syntax import ir
 
 Api = Literal["profile", "autograd", "emit_nvtx", "emit_itt", "legacy", "lightning"]
 
@@ -59,6 +60,9 @@ class Profiler(Value):
     """Whether its schedule is only one of those that the call may be given."""
     is_toggled: bool = False
     """Whether it is told to pause some of its collection."""
+    built_in: ir.Code | None = field(default=None, repr=False)
+    """The code with the call that gives it, if its footprint from there covers all that can happen to it."""
+    is_followed = True
 
     @property
     def site(self) -> Site:
@@ -87,6 +91,7 @@ class LightningProfiler(Value):
     arguments: Arguments
     loops: Taint
     """The loops that were running when it was built."""
+    is_followed = True
 
     @property
     def plan(self) -> Plan | None:
@@ -104,6 +109,7 @@ class Results(Value):
     profiler: Profiler
     kind: Literal["averages", "events"]
     is_row: bool = False
+    is_followed = True
 
 
 @dataclass(eq=False)

@@ -37,11 +37,11 @@ class _File:
 
     @cached_property
     def _statements(self) -> list[ir.Stmt]:
-        return [statement for code in self._codes for statement in _statements_in(code.body)]
+        return [statement for code in self._codes for statement in _statements_in(code.body.statements)]
 
     def place(self, frame: Frame, method: str, caller: Site | None) -> Place:
         start, end = self._span(frame)
-        calls = [call for code in self._codes for call in code.calls]
+        calls = [call for code in self._codes for call in code.body.calls]
         if frame.span:
             call = next((call for call in calls if call.end == end and call.start <= start), None)
         else:

@@ -1,14 +1,15 @@
 """Calls callbacks and modules through a framework's hooks, in its order and at its frequency."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Origin
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import Arguments, Const, Function, Instance, Series, Value, inherits
+from proflint.flow.domain.values import Arguments, Const, Function, Instance, Series, Value, has_unseen_base, inherits
 from proflint.flow.domain.work import TRAINING, WorkKind
-from proflint.flow.interpreter import calls, control, loops, objects
-from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter import calls, control, loops, objects, slicing
+from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.timeline.events import LoopRole, StrayHook, events_in
 from proflint.flow.timeline.tracked import Profiler
@@ -20,27 +21,17 @@ _PROFILER_METHODS = frozenset({"start", "stop", "describe", "summary", "setup", 
 _DRIVING_METHODS = frozenset({"start", "step", "stop", "__enter__", "__exit__"})
 
 
-def may_touch_a_profiler(m: Machine, listener: Instance) -> bool:
-    classes = listener.cls.visible_lineage() if listener.cls else []
-    is_hot = any(cls.code.name in m.project.screen.hot_names(str(cls.document.file)) for cls in classes)
-    return (
-        is_hot
-        or any(cls.code.parent and cls.code.parent.kind != "module" for cls in classes)
-        or bool(profilers_in(m, listener))
-    )
-
-
 def expose_if_driven_from_outside(m: Machine, listener: Instance, known: Hooks) -> None:
     """A public method that drives a profiler, and that is no hook, is there for someone else to call."""
     assert listener.cls is not None
     classes = listener.cls.visible_lineage()
-    mentioned = set().union(*(cls.code.attributes for cls in classes))
-    for method in (code for cls in classes for code in cls.code.children):
+    mentioned = set().union(*(cls.code.mentions.attributes for cls in classes))
+    for method in (code for cls in classes for code in cls.code.body.children):
         is_own = (
             method.name not in known.names and not method.name.startswith(("on_", "__")) and method.name != "forward"
         )
         is_for_others = is_own and (method.name not in mentioned or method.name in _DRIVING_METHODS)
-        if is_for_others and method.attributes & _DRIVING_METHODS:
+        if is_for_others and method.mentions.attributes & _DRIVING_METHODS:
             escape(m, listener)
 
 
@@ -66,14 +57,18 @@ class Drive:
     model: Value | None = None
     own_profiler: Profiler | None = None
     skipped_hooks: frozenset[str] = frozenset()
+    settings: Sequence[Value] = ()
+    """What the lengths come from."""
 
     def run(self) -> None:
         m = self.m
-        if not any(may_touch_a_profiler(m, listener) for listener in self.listeners):
+        if not slicing.is_followed(m, *self.listeners):
             self.listeners = []
+        if self.listeners or self.own_profiler:
+            m.need(*self.settings)
         for listener in self.listeners:
             assert listener.cls is not None
-            if objects.has_unseen_base(listener.cls):
+            if has_unseen_base(listener.cls):
                 escape(m, listener)
         if self.own_profiler:
             m.event("start", self.own_profiler, Arguments(self.site))
@@ -161,7 +156,7 @@ class Drive:
         m, framework = self.m, self.framework
         if m.is_trial:
             return
-        called = set().union(*(scope.code.attributes for scope in m.modules.values() if scope))
+        called = set().union(*(scope.code.mentions.attributes for scope in m.modules.values() if scope))
         for listener in self.listeners:
             assert listener.cls is not None
             for name in sorted(listener.cls.method_names - framework.names - called):
@@ -169,5 +164,5 @@ class Drive:
                 if name.startswith("on_") and isinstance(method, Function) and not listener.cells.exposed:
                     outcome = control.explore(m, partial(self._call, listener, name))
                     start = method.code.name_start
-                    site = Site(method.scope.document, start, start + len(name), method.code.definition)
+                    site = Site(method.scope.document, start, start + len(name), method.code.statement)
                     m.record(StrayHook(name, self.framework, site, events_in(outcome.nodes)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.site import Site
@@ -22,6 +22,7 @@ from proflint.flow.domain.values import (
     alternatives,
     as_count,
     defaults_of,
+    has_unseen_base,
     inherits,
     integer,
     is_none,
@@ -81,6 +82,7 @@ def _trainer(m: Machine, arguments: Arguments) -> Value:
         return LightningProfiler(Arguments(arguments.site_of("profiler")), frozenset(m.loops)) if is_named else given
 
     trainer = _Trainer(arguments, m.store.allocate())
+    m.need(arguments.get("profiler") or NONE)
     profiler = control.for_each_alternative(m, arguments.get_or("profiler", None, NONE), built)
     m.store.write(trainer.cells, "profiler", profiler)
     m.store.write(trainer.cells, "callbacks", arguments.get_or("callbacks", None, NONE))
@@ -159,6 +161,7 @@ class _Stage:
     name: str
     arguments: Arguments
     model: Value
+    loaders: list[Value] = field(default_factory=list)
 
     def run(self, profiler: Value, callbacks: Value) -> None:
         m, site = self.m, self.arguments.site
@@ -180,7 +183,9 @@ class _Stage:
             self._record(profiler, lengths)
             own = self._own_profiler(profiler)
         script = "fit" if self.name == "lr_find" else self.name
-        driver.Drive(m, HOOKS, script, site, listeners, lengths, self.trainer, self.model, own).run()
+        limits = [each for name, each in self.trainer.arguments.keywords.items() if name != "logger"]
+        settings = [Unknown(self.trainer.arguments.gaps), *limits, *self.arguments.values(), *self.loaders]
+        driver.Drive(m, HOOKS, script, site, listeners, lengths, self.trainer, self.model, own, settings=settings).run()
 
     def _callbacks_of_the_model(self) -> tuple[Value, ...]:
         if not isinstance(self.model, Instance) or not objects.defines(self.model, "configure_callbacks"):
@@ -210,7 +215,9 @@ class _Stage:
         is_new_each_time = any(loop in built_in and loop not in profiler.loops for loop in m.loops)
         site, defaults = self.arguments.site, lengths.defaults
         m.record(
-            Stage(self.name, profiler, site, model, batches, defaults, m.facts, is_new_each_time, _scripted_in(model))
+            Stage(
+                self.name, profiler, site, model, batches, defaults, m.facts, is_new_each_time, _scripted_in(m, model)
+            )
         )
 
     def _lengths(self) -> driver.Lengths:
@@ -240,7 +247,7 @@ class _Stage:
 
     def _assigns(self, attribute: str) -> bool:
         classes = self.model.cls.visible_lineage() if isinstance(self.model, Instance) and self.model.cls else []
-        return any(attribute in cls.code.assigned_attributes | cls.code.bound for cls in classes)
+        return any(attribute in cls.code.mentions.assigned_attributes | cls.code.body.bound for cls in classes)
 
     def _quick_run(self) -> int | None:
         return integer(self.trainer.setting("fast_dev_run")) or None
@@ -279,6 +286,7 @@ class _Stage:
                 ).value
                 or NONE
             )
+        self.loaders.append(source)
         loaders = alternatives(source)
         if all(isinstance(each, Series) and each.is_loader for each in loaders):
             return containers.measure(m, source, arguments.site)
@@ -287,7 +295,7 @@ class _Stage:
     def _validation_batches(self, lengths: driver.Lengths) -> Count:
         """Lightning counts these apart from training batches, and either counter can carry the schedule through."""
         model, arguments = self.model, self.arguments
-        if isinstance(model, Instance) and model.cls and not objects.has_unseen_base(model.cls):
+        if isinstance(model, Instance) and model.cls and not has_unseen_base(model.cls):
             has_plain_loader = isinstance(arguments.get("train_dataloaders", 1), Series)
             lacks_loader = has_plain_loader and not arguments.get("val_dataloaders", 2) and not arguments.more_keywords
             if not objects.defines(model, "validation_step") or (
@@ -303,10 +311,11 @@ class _Stage:
         return checked + runs * batches
 
 
-def _scripted_in(model: Value) -> Site | None:
+def _scripted_in(m: Machine, model: Value) -> Site | None:
     pending, visited = [model], set()
     while pending:
         module = pending.pop()
+        m.need(module)
         if isinstance(module, tensors.Scripted):
             return module.site
         if isinstance(module, Instance) and module not in visited and _is_module(module):
@@ -394,6 +403,7 @@ FRAMEWORK = Framework(
         r"^lightning\.(?:\w+\.)*BaseProfiler$": "lightning.Profiler",
     },
     constructors={"lightning.PyTorchProfiler": "", "lightning.Trainer": "profiler"},
+    words=["PyTorchProfiler"],
     listeners=within("lightning", "Callback LightningModule Profiler"),
     other_bases=within("lightning", "LightningDataModule PyTorchProfiler"),
     hooks=HOOKS,

@@ -103,7 +103,9 @@ class _Trainer(Modelled):
             skipped = frozenset(
                 {"on_substep_end"} if integer(accumulation) == 1 and not defaults_of(accumulation) else ()
             )
-            driver.Drive(m, HOOKS, stage, site, listeners, self._lengths(m, site), skipped_hooks=skipped).run()
+            numbers = list(settings.cells.values.values()) if isinstance(settings, Instance) else [settings or NONE]
+            lengths, numbers = self._lengths(m, site), [*numbers, self.arguments.get("train_dataset", 3) or NONE]
+            driver.Drive(m, HOOKS, stage, site, listeners, lengths, skipped_hooks=skipped, settings=numbers).run()
 
         control.for_each_alternative(m, m.narrow(self.cells.values["callbacks"]), drive)
 

@@ -8,16 +8,12 @@ from functools import partial, reduce
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.values import (
     NONE,
-    UNBOUND,
     Arguments,
     Bounded,
-    Choice,
-    Class,
     Const,
     External,
     Flavour,
     Function,
-    Instance,
     Linear,
     Partial,
     Super,
@@ -31,9 +27,9 @@ from proflint.flow.domain.values import (
     is_scalar,
     text,
 )
-from proflint.flow.interpreter import containers, control, objects, uses
+from proflint.flow.interpreter import containers, control, uses
 from proflint.flow.interpreter.arithmetic import from_truth, join_texts, truth
-from proflint.flow.interpreter.escapes import constants_in, escape, forget
+from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.python import iterables
@@ -120,43 +116,6 @@ def _super(m: Machine, arguments: Arguments) -> Value | None:
     return Super(m.frame.scope.cells.values.get(function.code.parameters[0].name, Unknown()), function.owner)
 
 
-@models("builtins.getattr")
-def _getattr(m: Machine, arguments: Arguments) -> Value | None:
-    name, default = text(arguments.get("", 1)), arguments.get("", 2)
-    if name is None:
-        return None
-    with m.using(is_hedged=default is not None):
-        value = objects.as_data(m, objects.get_attribute(m, arguments.positional[0], name, arguments.site))
-    return (
-        value
-        if default is None or isinstance(value, Unknown)
-        else control.choose(m, m.fresh_condition(), value, default)
-    )
-
-
-@models("builtins.setattr", "builtins.object.__setattr__")
-def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
-    if len(arguments.positional) != 3:
-        return None
-    owner, name, value = arguments.positional
-    if (known := text(name)) is not None:
-        objects.set_attribute(m, owner, known, value)
-        return NONE
-    if isinstance(owner, Instance | Class):
-        owner.cells.is_unreliable = True
-    escape(m, value)
-    return NONE
-
-
-@models("builtins.hasattr")
-def _hasattr(m: Machine, arguments: Arguments) -> Value:
-    owner, name = arguments.get("", 0), text(arguments.get("", 1))
-    if not isinstance(owner, Instance):
-        return m.derived("hasattr", *arguments.positional, origin=Origin.VERSION)
-    current = m.narrow(owner.cells.values.get(name, UNBOUND))
-    return m.fresh() if current is UNBOUND or isinstance(current, Choice | Unknown) else Const(True)
-
-
 @models(*within("builtins", "issubclass callable id abs round"), *within("math", "floor sqrt"))
 @models(
     *within("os.path", "abspath expanduser realpath dirname basename normpath"), *within("torch.cuda", "is_available")
@@ -170,29 +129,6 @@ def _test_type(m: Machine, arguments: Arguments) -> Value:
     """Code that asks which kind of profiler it holds knows that the kinds differ."""
     is_profiler = any(isinstance(each, Profiler) for each in alternatives(arguments.get("", 0) or NONE))
     return m.derived(arguments.callee, *arguments.values(), origin=Origin.VERSION if is_profiler else None)
-
-
-@models(*within("builtins", "locals eval breakpoint"), "code.interact", "IPython.embed")
-@models("pdb.set_trace", "ipdb.set_trace", "pudb.set_trace")
-def _reflect(m: Machine, arguments: Arguments | None = None) -> Value:
-    escape(m, m.frame.scope, m.frame.scope.module)
-    return m.fresh()
-
-
-@models(*within("builtins", "globals exec"))
-def open_globals(m: Machine, arguments: Arguments | None = None) -> Value:
-    """Scripts do this to let a file or the command line override their constants."""
-    result, module = _reflect(m), m.frame.scope.module
-    forget(m, module, constants_in(module))
-    return result
-
-
-@models("builtins.vars")
-def _vars(m: Machine, arguments: Arguments) -> Value | None:
-    owner = arguments.get("", 0)
-    if owner is None:
-        return _reflect(m, arguments)
-    return objects.as_data(m, objects.get_attribute(m, owner, "__dict__", arguments.site))
 
 
 @models("sys.exit", "os._exit", *within("builtins", "exit quit"))

@@ -56,6 +56,7 @@ def _call_back(m: Machine, callback: Value, site: Site) -> Value:
 class _ExitStack(Modelled):
     cells: Cells
     loop_depth: int
+    is_followed = True
 
     def has_method(self, name: str) -> bool:
         return name == "close"
@@ -111,3 +112,13 @@ def _exit_stack(m: Machine, arguments: Arguments) -> Value:
     stack = _ExitStack(m.store.allocate(), len(m.loops))
     m.store.write(stack.cells, "callbacks", Items(()))
     return stack
+
+
+@models("atexit.register")
+def _at_exit(m: Machine, arguments: Arguments) -> Value | None:
+    if not arguments.positional or arguments.more_positional or m.loops:
+        return None
+    callback, given = arguments.split_receiver()
+    deferred = _Deferred(_call_back, Partial(callback, tuple(given.positional), given.keywords), arguments.site)
+    m.store.write(m.at_exit, arguments.site, deferred)
+    return callback

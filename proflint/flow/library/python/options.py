@@ -46,6 +46,7 @@ def _option(arguments: Arguments, default: Value | None, takes_several: bool) ->
 @dataclass(eq=False)
 class _Parser(Modelled):
     defaults: dict[str, Value] = field(default_factory=dict)
+    is_followed = True
 
     def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
         if name in ("add_argument_group", "add_mutually_exclusive_group"):

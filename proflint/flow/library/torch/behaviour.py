@@ -69,7 +69,7 @@ class TorchProfiler(Profiler, Modelled):
         members = signatures.PROFILE_MEMBERS if self.api == "profile" else signatures.AUTOGRAD_PROFILE_MEMBERS
         if self.api in ("profile", "autograd") and name not in members and not name.startswith("_"):
             subclasses = self.wrapper.cls.visible_lineage() if self.wrapper and self.wrapper.cls else []
-            if name not in self.added_attributes.union(*(cls.code.assigned_attributes for cls in subclasses)):
+            if name not in self.added_attributes.union(*(cls.code.mentions.assigned_attributes for cls in subclasses)):
                 m.use("member", Arguments(site), self, name)
             return Unknown()
         if name in _EVENTS or name in _HARMLESS_METHODS or name.endswith("_trace") or name.startswith("_"):
@@ -84,9 +84,16 @@ class TorchProfiler(Profiler, Modelled):
         return m.fresh()
 
     def assign(self, m: Machine, name: str, value: Value) -> bool:
-        self.added_attributes.add(name)
         escape(m, value)
-        return name not in signatures.PROFILE_MEMBERS
+        if name == "step_num":
+            m.event("renumber", self, self.arguments)
+            if self.counter:
+                m.store.write(self.counter, name, m.fresh())
+        elif name == "on_trace_ready":
+            self.handler = Unknown()
+        else:
+            self.added_attributes.add(name)
+        return name in ("step_num", "on_trace_ready") or name not in signatures.PROFILE_MEMBERS
 
     def printed(self, m: Machine, site: Site) -> None:
         """An autograd profiler prints as its table; the other kind prints only its address."""
@@ -149,6 +156,6 @@ def _run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     events = events_in(nodes)
     own = [event for event in events if event.profiler is profiler]
     takes_control = any(EXITED in node.jumps for node in nodes) or any(e.kind in ("start", "step", "stop") for e in own)
-    escape(m, *{event.profiler for event in events if event.profiler is not profiler or takes_control})
+    escape(m, *dict.fromkeys(each.profiler for each in events if each.profiler is not profiler or takes_control))
     if each_call:
         m.record(HandlerRun(profiler, own, each_call[-1], facts))

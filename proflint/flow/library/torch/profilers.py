@@ -48,7 +48,7 @@ def create(m: Machine, api: Api, arguments: Arguments, variant: int = 0) -> Torc
             arguments.keywords[name] = modules.resolve(m, imported)
     if "activities" in arguments.keywords:
         arguments.keywords["activities"] = containers.contents(m, arguments.keywords["activities"])
-    if m.mode.ignores_switches:
+    if m.ignores_switches:
         # An option that a switch sets is on wherever that switch is taken to be on.
         spelled_out = {name for name, each in arguments.written.items() if isinstance(each.value, ir.Constant)}
         for name, value in arguments.keywords.items():
@@ -94,6 +94,7 @@ def _profile(m: Machine, arguments: Arguments) -> Value:
 
 def _build(m: Machine, arguments: Arguments, variant: int = 0) -> TorchProfiler:
     profiler = create(m, "profile", arguments, variant)
+    profiler.built_in = m.frame.scope.code
     m.use("profile", arguments, profiler)
     return profiler
 
@@ -104,10 +105,10 @@ def _initialise_subclass(m: Machine, arguments: Arguments) -> Value | None:
     if not isinstance(instance, Instance) or instance.cls is None:
         return None
     profiler = _build(m, replace(arguments, is_statement=False))
-    profiler.wrapper = instance
+    profiler.wrapper, profiler.built_in = instance, None
     m.store.write(instance.cells, BASE, profiler)
     for cls in instance.cls.visible_lineage():
-        if cls.code.bound & _CALLED_BY_TORCH or cls.code.assigned_attributes & _READ_BY_TORCH:
+        if cls.code.body.bound & _CALLED_BY_TORCH or cls.code.mentions.assigned_attributes & _READ_BY_TORCH:
             escape(m, profiler)
     return NONE
 

@@ -110,13 +110,13 @@ def _random_split(m: Machine, arguments: Arguments) -> Value | None:
 @models("torch.utils.data.TensorDataset")
 def _tensor_dataset(m: Machine, arguments: Arguments) -> Value:
     series = containers.measure(m, arguments.get("", 0) or Unknown(), arguments.site)
-    return Tensor(series.count, series.defaults)
+    return Tensor(series.count, series.defaults, taint=series.taint)
 
 
 @models("torch.utils.data.Subset")
 def _subset(m: Machine, arguments: Arguments) -> Value:
     series = containers.measure(m, arguments.get("indices", 1) or Unknown(), arguments.site)
-    return Tensor(series.count, series.defaults)
+    return Tensor(series.count, series.defaults, taint=series.taint)
 
 
 @models("torch.utils.data.DataLoader")
@@ -134,10 +134,12 @@ def _batches(arguments: Arguments, m: Machine) -> Series:
     batch_size = arguments.get_or("batch_size", 1, Const(1))
     size = 1 if is_none(batch_size) else integer(batch_size)
     if size is None or size < 1:
-        return Series(Count(0, rows.count.high), rows.defaults, is_loader=True)
+        return Series(Count(0, rows.count.high), rows.defaults, is_loader=True, taint=rows.taint)
     drops_last = truth(m, arguments.get_or("drop_last", 8, Const(False)))
     options = [rows.count.divided(size, round_up=not drops) for drops in (True, False) if drops_last is not (not drops)]
-    return Series(options[0].hull(options[-1]), rows.defaults | defaults_of(batch_size), is_loader=True)
+    return Series(
+        options[0].hull(options[-1]), rows.defaults | defaults_of(batch_size), is_loader=True, taint=rows.taint
+    )
 
 
 @models("torch.compile")

@@ -1,0 +1,21 @@
+"""Every limit of the analysis. All but the two on effort bound the domain: past them, a value is only less precise."""
+
+MOST_CALLS = 2000
+"""Effort: calls that one run follows for one profiler. Real code needs under 200. Past it, coverage says so."""
+MOST_REPLAYED_NODES = 50_000
+"""Effort: nodes that one profiler's replay visits, beside `REPLAYED_NODES_PER_EVENT` for each of its events."""
+REPLAYED_NODES_PER_EVENT = 30
+
+MOST_ALTERNATIVES = 8
+MOST_FACTS = 32
+LARGEST_CONDITION = 16
+MOST_ITEMS_KEPT = 64
+MOST_OBJECTS_UNROLLED = 8
+MOST_WIDENINGS = 3
+LARGEST_NUMBER = 10**30
+LONGEST_TEXT = 4096
+LONGEST_REEXPORT = 32
+MOST_CUTS = 64
+LONGEST_PERIODIC_LOOP = 200
+MOST_LOOPS_NOTED = 8
+LONGEST_LOCKSTEP = 10_000

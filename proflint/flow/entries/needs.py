@@ -1,0 +1,151 @@
+"""What a verdict hangs on that a run did not find out: functions that were passed over, and the entry's callers."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from proflint.flow.domain.conditions import Gap, LoopId, Origin, Taint, leaves, only_gaps, taint_of
+from proflint.flow.domain.hints import words
+from proflint.flow.domain.values import NONE, DictObject, Unknown, Value, gaps, taint
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.interpreter.machine import Observations
+from proflint.flow.replay.history import outermost_loops
+from proflint.flow.timeline.events import (
+    EXITED,
+    Event,
+    HandlerRun,
+    Landing,
+    Loop,
+    Maybe,
+    Node,
+    Stage,
+    Timeline,
+    Use,
+    events_in,
+    profilers_of,
+    walk,
+)
+from proflint.flow.timeline.tracked import Profiler, Results
+from proflint.syntax import ir
+
+_CHANGING_THE_PROCESS = words("chdir init_process_group")
+_DECIDING = ("schedule", "on_trace_ready", "enabled", "schedule_option", "output_trace_dir")
+
+
+def needs_of(timeline: Timeline, seen: Observations) -> Taint:
+    events = _all_events(timeline)
+    paths = [event.path for event in events if event.path]
+    values = [*paths, *(value for record in timeline.records if isinstance(record, Use) for value in _checked(record))]
+    held = [each for value in values if isinstance(value, DictObject) for each in value.cells.values.values()]
+    needs = gaps(*values, *held).union(
+        seen.needs, *(only_gaps(taint_of(c)) for e in events if e.path for c, _ in e.facts)
+    )
+    if paths:
+        needs |= {each.gap for each in seen.not_run if not _CHANGING_THE_PROCESS.isdisjoint(each.summary.calls)}
+    return needs.union(_of_order(timeline), _hidden_loops(timeline, seen))
+
+
+def _all_events(timeline: Timeline) -> list[Event]:
+    handled = [event for record in timeline.records if isinstance(record, HandlerRun) for event in record.events]
+    return [*events_in(timeline.body), *handled]
+
+
+def _checked(use: Use) -> list[Value]:
+    """The values that the rules read of one call."""
+    arguments = use.arguments
+    profiler = use.subject.profiler if isinstance(use.subject, Results) else use.subject
+    if use.kind in ("schedule", "PyTorchProfiler"):
+        return [Unknown(arguments.gaps), *(each for name, each in arguments.keywords.items() if name != "dirpath")]
+    if use.kind in ("method", "table") and isinstance(profiler, Profiler):
+        is_plain = use.name == "export_chrome_trace" or not arguments.values()
+        return [] if is_plain else [*arguments.values(), *profiler.arguments.values()]
+    return [Unknown(arguments.gaps), *filter(None, map(arguments.get, _DECIDING))]
+
+
+def _judged_in_order(timeline: Timeline) -> set[Profiler]:
+    return set(profilers_of(timeline)) - timeline.shared - timeline.elsewhere.keys()
+
+
+def _of_order(timeline: Timeline) -> Iterator[LoopId | Origin | Gap]:
+    """Of the guards and lengths that decide when events happen, and how often."""
+    judged = _judged_in_order(timeline)
+    nodes = list(walk(timeline.body)) if judged else []
+
+    @cache
+    def events_below(node: Node) -> frozenset[str]:
+        """What happens there to profilers that are built before it. A stop that no jump can skip is `__exit__`."""
+        events = [each for each in events_in([node]) if each.profiler in judged] if node.profilers else []
+        built = {each.profiler for each in events if each.kind == "create"}
+        kept = [
+            each
+            for each in events
+            if each.profiler not in built
+            or each.path
+            or (each.kind == "stop" and each.profiler.handler is not NONE and isinstance(node, Loop))
+        ]
+        return frozenset(each.kind for each in kept if each.kind != "step" or each.profiler.plan) - {
+            "inspect",
+            "escape",
+        }
+
+    def is_skippable(landing: Landing) -> bool:
+        events = events_in(landing.body) if landing.profilers & judged else ()
+        return any(each.method == "stop" or (each.kind == "step" and each.profiler.plan) for each in events)
+
+    labels = {node.label for node in nodes if isinstance(node, Landing) and is_skippable(node)}
+    loops = [node for node in nodes if isinstance(node, Loop)]
+    exits = {node for loop in loops if events_below(loop) for node in walk(loop.body) if EXITED in node.jumps}
+    for node in nodes:
+        if isinstance(node, Maybe) and (events_below(node) or node.jumps & labels or node in exits):
+            # What also hangs on unseen code stays undecided.
+            for leaf in leaves(node.guard):
+                yield from (
+                    only_gaps(leaf.taint) & {Origin.CALLER} if Origin.UNSEEN in leaf.taint else only_gaps(leaf.taint)
+                )
+    for loop in loops:
+        if events_below(loop) or (loop.work & WorkKind.BACKWARD and any(each.is_unscheduled for each in judged)):
+            yield from loop.gaps
+        if "step" in events_below(loop) and _may_be_over_epochs(loop):
+            yield from (gap for inner in outermost_loops(loop.body) for gap in inner.gaps)
+
+
+def _steps(loop: Loop) -> bool:
+    return any(event.kind == "step" for event in events_in(loop.body))
+
+
+def _may_be_over_epochs(loop: Loop) -> bool:
+    return loop.role in ("plain", "epoch")
+
+
+def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
+    """Functions that may hold the loop over batches."""
+    judged = _judged_in_order(timeline)
+    loops = {node.index: node for node in walk(timeline.body) if isinstance(node, Loop)}
+    lacks_a_loop = _lacks_a_loop(timeline)
+    for gap, summary, around, sees_a_loader, has_profiler in seen.not_run if judged else ():
+        enclosing = [loops[each] for each in around if each in loops]
+        if has_profiler and summary.has_loop and all(map(_may_be_over_epochs, enclosing)):
+            trains = bool(summary.work & WorkKind.BACKWARD)
+            if (
+                trains
+                or (sees_a_loader and any(map(_steps, enclosing)))
+                or (lacks_a_loop and (sees_a_loader or not around))
+            ):
+                yield gap
+
+
+def _lacks_a_loop(timeline: Timeline) -> bool:
+    """Whether some schedule is not stepped in a loop, so that a message should show the loop that it belongs in."""
+    loops = (node for node in walk(timeline.body) if isinstance(node, Loop))
+    stepped = {event.profiler for loop in loops for event in events_in(loop.body) if event.kind == "step"}
+    return any(each.plan and each not in stepped and each not in timeline.shared for each in profilers_of(timeline))
+
+
+def is_open(timeline: Timeline, seen: Observations, roots: frozenset[ir.Code]) -> bool:
+    """Whether callers matter for more than their arguments: for a loop around it, or for what they do with a profiler."""
+    judged = set(profilers_of(timeline)) - timeline.shared
+    events = [each for each in _all_events(timeline) if each.profiler in judged]
+    if any(each.path and Origin.UNSEEN not in taint(each.path.as_text()) for each in events):
+        return True
+    has_defaults = any(each.default for code in roots for each in code.parameters)
+    has_numbers = any(each.plan for each in judged) or any(isinstance(each, Stage) for each in timeline.records)
+    return seen.outlives_the_entry or (has_numbers and has_defaults) or _lacks_a_loop(timeline)

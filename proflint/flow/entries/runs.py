@@ -1,0 +1,157 @@
+"""Runs one entry point to a timeline, again for as long as a verdict hangs on something that was passed over."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from proflint.flow.domain.conditions import Gap, Origin
+from proflint.flow.domain.values import Arguments, Choice, Class, Function
+from proflint.flow.entries.needs import is_open, needs_of
+from proflint.flow.entries.sharing import done_elsewhere
+from proflint.flow.footprint.footprints import until_exit
+from proflint.flow.interpreter import calls, control, modules, slicing
+from proflint.flow.interpreter.machine import Frame, Knowledge, Machine, Observations
+from proflint.flow.timeline.events import Node, Protected, Timeline, events_in, profilers_of
+from proflint.flow.timeline.tracked import Profiler
+from proflint.source.document import Document
+from proflint.syntax import ir
+
+Program = Callable[[Machine], None]
+
+
+@dataclass(eq=False)
+class Entry:
+    """The passes over one function, class or script."""
+
+    document: Document
+    roots: frozenset[ir.Code]
+    """The functions that it calls with unknown arguments, which is second best to a visible call."""
+    timelines: list[Timeline] = field(default_factory=list)
+    executed: dict[ir.Code, None] = field(default_factory=dict)
+    is_open: bool = False
+    """Whether a caller could change a verdict: by a number, an enclosing loop, or what it does with a profiler."""
+
+
+class Runner:
+    """For the entry points of one file."""
+
+    def __init__(self, known: Knowledge, document: Document, code: ir.Code) -> None:
+        self._known, self._document, self._code = known, document, code
+        self._demanded: set[Gap] = set()
+        self._imported: Machine | None = None
+        self.nested: dict[ir.Code, Function | Class] = {}
+        """What has been defined within functions, in any run."""
+
+    def run(self, entry: Entry, program: Program | None) -> None:
+        """Without a program, the file is run as a script."""
+        timeline, seen = self._with_enough_known(entry, program, False)
+        unreached = (
+            call
+            for code in seen.executed
+            for call in code.body.calls
+            if call not in seen.reached_calls and self._known.slice.leads_on(code, call)
+        )
+        if any(unreached):
+            # Code that constants rule out counts only for the profilers that it builds.
+            reached = {_origin(each) for each in profilers_of(timeline)}
+            switched, _ = self._with_enough_known(entry, program, True)
+            switched.shared |= {each for each in profilers_of(switched) if _origin(each) in reached}
+
+    def _with_enough_known(
+        self, entry: Entry, program: Program | None, ignores_switches: bool
+    ) -> tuple[Timeline, Observations]:
+        while True:
+            timeline, m, seen = (
+                self._as_import(program, ignores_switches) if program else self._as_script(ignores_switches)
+            )
+            needs = needs_of(timeline, seen)
+            gaps = {each for gap in needs if isinstance(gap, Gap) for each in self._resolved(gap)} - self._demanded
+            if not gaps or not (seen.profilers or seen.records):
+                break
+            self._demanded |= gaps
+            if not program or gaps & m.passed_over_by_imports:
+                self._imported = None
+        entry.timelines.append(timeline)
+        entry.executed |= seen.executed
+        entry.is_open |= Origin.CALLER in needs or is_open(timeline, seen, entry.roots)
+        return timeline, seen
+
+    def _resolved(self, gap: Gap) -> list[Gap]:
+        file, path = self._known.index.resolve(*gap)
+        return [Gap(file, path), Gap(file, ())] if file else []
+
+    def _machine(self) -> Machine:
+        return Machine(self._known, self._demanded, self._document, self._code)
+
+    def _as_script(self, ignores_switches: bool) -> tuple[Timeline, Machine, Observations]:
+        m = self._machine()
+        m.ignores_switches = ignores_switches
+        nodes = _to_the_end(m, lambda: modules.run_as(m, m.frame.scope, "__main__"))
+        imports = [node for scope in m.import_effects.values() for node in scope if node.profilers]
+        return self._timeline(m, [*imports, *nodes], is_script=True), m, m.seen
+
+    def after_import(self) -> Machine:
+        if self._imported is None:
+            m = self._imported = self._machine()
+            with m.using(is_importing=True):
+                control.capture(m, lambda: modules.run_as(m, m.frame.scope, self._document.file.stem))
+            m.fact_cells, m.at_exit = m.store.allocate(), m.store.allocate()
+            self.nested |= m.definitions
+        return self._imported
+
+    def _as_import(self, program: Program, ignores_switches: bool) -> tuple[Timeline, Machine, Observations]:
+        m = self.after_import()
+        module = m.frame.scope
+        module.volatile_names |= (
+            self._code.mentions.assigned_outside if "global" in self._code.outlined.outline.code else set()
+        )
+        fresh = m.using(ignores_switches=ignores_switches, seen=Observations(), frame=Frame(module), departures=[])
+        m.tracks_objects = bool(m.seen.profilers)
+        with fresh, m.store.marked() as mark:
+            timeline = self._timeline(m, _to_the_end(m, lambda: program(m)), is_script=False)
+            m.store.undo(mark)
+            return timeline, m, m.seen
+
+    def _timeline(self, m: Machine, nodes: list[Node], is_script: bool) -> Timeline:
+        seen = m.seen
+        self.nested |= m.definitions
+        own = (value for holder, _, value in seen.published if holder.document is self._document)
+        seen.outlives_the_entry |= slicing.is_followed(
+            m, *(each for each in own if is_script or not isinstance(each, Function | Class))
+        )
+        elsewhere = done_elsewhere(m, is_script)
+        # A start that this caller's constants rule out is no missing start.
+        ran = {code.definition for code in seen.executed}
+        used = {
+            event.profiler
+            for event in events_in(nodes)
+            if event.kind in ("start", "step", "stop", "read", "export", "mention")
+        }
+        for profiler in seen.profilers.values():
+            if profiler not in used and profiler.built_in:
+                footprint = self._known.footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end)
+                if any(
+                    each.definition in ran and each.name in ("start", "__enter__", "step")
+                    for each in until_exit(footprint)
+                ):
+                    seen.shared.add(profiler)
+        return Timeline(
+            nodes, seen.records, set(seen.shared), elsewhere, seen.texts_used, seen.is_distributed, seen.changes_folder
+        )
+
+
+def _to_the_end(m: Machine, program: control.Action) -> list[Node]:
+    """Runs a program, and then what it has registered to run at exit."""
+    nodes, _ = control.capture(m, program)
+
+    def at_exit() -> None:
+        for callback in reversed(list(m.at_exit.ever_held)):
+            if not isinstance(callback, Choice):
+                calls.call(m, callback, Arguments(m.site(0, 0)))
+
+    cleanup, _ = control.capture(m, at_exit)
+    m.at_exit = m.store.allocate()
+    return [Protected(nodes, cleanup)] if any(node.profilers for node in cleanup) else nodes
+
+
+def _origin(profiler: Profiler) -> Hashable:
+    return tuple((site.document.file, site.start) for site in profiler.site.call_stack())

@@ -1,0 +1,65 @@
+"""The places that build a profiler, a schedule or a handler. Nothing else is a starting point."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from proflint.flow.footprint.index import Index
+from proflint.syntax.outline import Definition
+
+_UNENTERED_LABEL = r"(?:^|[;:]) *(?:\w+\.)*{0}\(|@(?:\w+\.)*{0} *$|\bwith\b(?=.*\b{0}\b).*\band\b"
+"""Called and dropped, a decorator without a name, or one side of `with a and b`."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What to look for, as the library models spell it."""
+
+    canonical: Callable[[str], str]
+    constructors: Mapping[str, str]
+    """Each with the keyword that it needs to set profiling up, if any."""
+    methods: Mapping[str, str]
+    """By package, a method of one of its objects that opens a profiler."""
+    label: str
+    words: frozenset[str]
+    """A file with any of the above spells one of these."""
+    hooks: frozenset[str]
+    """The methods that a framework calls."""
+
+
+def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterator[tuple[Definition, str]]:
+    """Each definition with one, and the name under which it has it. That may be in a file that imports it from here."""
+    document = index.project.document(Path(file))
+    outline = index.outline(file) if document and any(word in document.text for word in vocabulary.words) else None
+    if outline is None:
+        return
+
+    def library_names(chain: tuple[str, ...]) -> Iterator[str]:
+        symbols = index.imported(file, chain)
+        return (vocabulary.canonical(".".join(each.path)) for each in symbols if each.file is None)
+
+    watched = {name.rpartition(".")[2] for name in (*vocabulary.constructors, vocabulary.label)}
+    aliases = [
+        alias for alias, each in outline.imports.items() if {each[0].member, each[0].module.split(".")[-1]} & watched
+    ]
+    for word in sorted(watched.union(aliases)):
+        for definition in outline.mentioning(word):
+            code = definition.mentions.code
+            for name in (
+                name for chain in definition.mentions.chains if chain[-1] == word for name in library_names(chain)
+            ):
+                keyword = vocabulary.constructors.get(name)
+                is_unentered = name == vocabulary.label and re.search(_UNENTERED_LABEL.format(word), code, re.MULTILINE)
+                is_built = keyword == "" or (keyword and re.search(rf"\b{keyword}\b", outline.text))
+                if is_built or is_unentered:
+                    yield definition, word
+    for cls in outline.definitions:
+        if any(vocabulary.constructors.get(name) == "" for base in cls.bases for name in library_names(base)):
+            yield from ((each, "__init__") for each in cls.named("__init__") or [cls])
+    for alias in aliases:
+        if any(vocabulary.constructors.get(name) == "" for name in library_names((alias,))):
+            yield from (each for each in index.users(file, alias) if each[0].file != file)
+    packages = {each.module.partition(".")[0] for bindings in outline.imports.values() for each in bindings}
+    for method in (method for package, method in vocabulary.methods.items() if package in packages):
+        yield from ((each, method) for each in outline.mentioning(method) if method in each.mentions.attributes)

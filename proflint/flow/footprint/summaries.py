@@ -1,0 +1,85 @@
+"""What a call outside the slice may do, from the outlines of its function and of those beside it that it calls.
+
+A call from there into another module counts as unseen code.
+"""
+
+import builtins
+import keyword
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from proflint.flow.domain.hints import words
+from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
+from proflint.syntax.outline import Definition
+
+_EXITS = words("exit _exit quit")
+
+
+@dataclass
+class Summary:
+    work: WorkKind = WorkKind.LIGHT
+    has_loop: bool = False
+    may_not_return: bool = False
+    calls: set[str] = field(default_factory=set)
+    """The last name of each thing that it calls."""
+    names: set[str] = field(default_factory=set)
+    """The variables that it reads, in its own module."""
+    own_attributes: set[str] = field(default_factory=set)
+    """What a method uses of its object."""
+    hands_self_on: bool = False
+    assigned_attributes: set[str] = field(default_factory=set)
+    assigned_globals: set[str] = field(default_factory=set)
+    texts: set[str] = field(default_factory=set)
+    definitions: list[Definition] = field(default_factory=list)
+    """Itself, and all that it stands for."""
+
+
+def is_abstract(function: Definition) -> bool:
+    return function.owner is not None and function.last_statement.startswith("raise NotImplemented")
+
+
+def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) -> Summary:
+    """`classes` are those in which a method of `self` is looked up."""
+    summary = Summary(definitions=list(functions))
+    seen = set(summary.definitions)
+    home = summary.definitions[0].file if seen else ""
+    for function in summary.definitions:
+        mentions, module = function.mentions, function.outline.module
+        own = {chain[1:2] for chain in mentions.chains if chain[0] == function.receiver}
+        if function.owner in classes:
+            summary.own_attributes.update(*own)
+            summary.hands_self_on |= () in own
+        lineage = classes if function.owner in classes else [function.owner] if function.owner else []
+        callees = [method for cls in lineage for names in sorted(own) for name in names for method in cls.named(name)]
+        for each in (each for name in sorted(mentions.names) for each in module.named(name)):
+            methods = (m for m in each.children if m.name in mentions.attributes or m.name.endswith("init__"))
+            callees += methods if each.kind == "class" else [each]
+        callees = [each for each in dict.fromkeys(callees) if each.kind == "function"]
+        summary.definitions += [each for each in callees if each not in seen]
+        seen.update(callees)
+        followed = {each.name for each in callees if not is_abstract(each)}
+        for chain in mentions.calls:
+            summary.calls.add(chain[-1])
+            summary.work |= (
+                WorkKind.NONE
+                if chain[-1] in followed and len(chain) <= 2 and chain[0] in (function.receiver, chain[-1])
+                else _work(function, chain)
+            )
+        summary.has_loop |= not mentions.names.isdisjoint(("for", "while"))
+        always_raises = function.last_statement.startswith("raise") and "return" not in mentions.names
+        summary.may_not_return |= (always_raises and not is_abstract(function)) or not _EXITS.isdisjoint(summary.calls)
+        summary.assigned_attributes |= mentions.assigned_attributes
+        summary.texts |= {text for text in function.texts if "." in text or "/" in text}
+        if function.file == home:
+            summary.names |= mentions.names
+            summary.assigned_globals |= mentions.assigned_outside
+    return summary
+
+
+def _work(function: Definition, chain: tuple[str, ...]) -> WorkKind:
+    if len(chain) == 1 and (keyword.iskeyword(chain[0]) or hasattr(builtins, chain[0])) and chain[0] != "next":
+        return WorkKind.NONE
+    for each in function.outline.imports.get(chain[0], ())[:1]:
+        if (work := work_of_function(".".join(filter(None, (each.module, each.member, *chain[1:]))))) is not None:
+            return work
+    return work_of_method(chain[-1])

@@ -1,0 +1,116 @@
+"""What code that is handed some objects can do to the profilers that they lead to.
+
+A library does not know the user's attribute names. Handed the owner of a profiler, it can only call the owner's methods,
+so the footprint of each attribute on the way says what reaches the next object.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from proflint.flow.domain.finder import reachable
+from proflint.flow.domain.values import (
+    BASE,
+    Choice,
+    Class,
+    DictObject,
+    Function,
+    Instance,
+    Items,
+    ListObject,
+    Method,
+    Partial,
+    Value,
+    alternatives,
+    has_unseen_base,
+)
+from proflint.flow.footprint.footprints import EXIT, OFFERED, Footprints, Operation, until_exit
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.timeline.events import ALL_POSSIBLE, NOTHING_POSSIBLE, Possible
+from proflint.flow.timeline.tracked import Profiler
+
+Members = frozenset[str]
+"""The attributes that are used of a value, with `EXIT` and `OFFERED`."""
+ANY_MEMBER: Members = frozenset({EXIT})
+FOR_USERS: Members = frozenset({EXIT, OFFERED})
+
+_EFFECTS: dict[str, Possible] = {
+    **dict.fromkeys(("start", "__enter__", "prepare_trace", "start_trace"), frozenset({"start"})),
+    **dict.fromkeys(("stop", "__exit__", "stop_trace"), frozenset({"stop"})),
+    **dict.fromkeys((EXIT, "schedule", "current_action", "action_map", "_transit_action", "__dict__"), ALL_POSSIBLE),
+    "step": frozenset({"step"}),
+    OFFERED: frozenset({"offered"}),
+}
+
+
+def members_in(footprint: Iterable[Operation]) -> Members:
+    return frozenset(each.name for each in until_exit(footprint))
+
+
+def effects_of(members: Members) -> Possible:
+    return NOTHING_POSSIBLE.union(*(_EFFECTS.get(name, NOTHING_POSSIBLE) for name in members))
+
+
+def is_box(value: Value) -> bool:
+    return any(isinstance(each, Items | ListObject | DictObject) for each in alternatives(value))
+
+
+def possible_through(m: Machine, values: Sequence[Value], members: Members) -> dict[Profiler, Possible]:
+    footprints, leading = m.known.footprints, m.profiler_finder.leading(values)
+    found: dict[Profiler, Possible] = {}
+    pending = [(value, members) for value in values]
+    visited = set()
+    for each in pending:
+        value, used = each
+        if value in leading and each not in visited and used:
+            visited.add(each)
+            if isinstance(value, Profiler):
+                found[value] = found.get(value, NOTHING_POSSIBLE) | effects_of(used)
+            pending += _onward(footprints, value, used, leading)
+    return {profiler: _within_footprint(footprints, profiler, possible) for profiler, possible in found.items()}
+
+
+def _within_footprint(footprints: Footprints, profiler: Profiler, possible: Possible) -> Possible:
+    """However it was lost, it gets nothing that the project nowhere does to it."""
+    if profiler.built_in is None or not possible - {"offered"}:
+        return possible
+    members = members_in(footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end))
+    return possible if OFFERED in members else possible & (effects_of(members) | {"offered"})
+
+
+def _holds_one(value: Value) -> bool:
+    data = reachable([value], lambda each: not isinstance(each, Function | Class) or each.code.definition is None)
+    return any(isinstance(each, Profiler) for each in data)
+
+
+def _onward(
+    footprints: Footprints, value: Value, used: Members, leading: Collection[Value]
+) -> Iterator[tuple[Value, Members]]:
+    cls = value.cls if isinstance(value, Instance) else value if isinstance(value, Class) else None
+    match value:
+        case Choice() | Items() | ListObject() | DictObject():
+            yield from ((part, used) for part in value.parts())
+        case Function():
+            yield from ((each, ANY_MEMBER) for each in value.defaults.values())
+            for name, held in value.free_variables():
+                if held in leading:
+                    members = members_in(footprints.of_variable(value.code, name, is_box(held)))
+                    yield held, members and (ANY_MEMBER if isinstance(held, Class) else members)
+        case Partial(callee=Function(owner=Class()) as method, positional=(Instance() as receiver, *others)):
+            yield receiver, frozenset({method.code.name})
+            yield from ((each, ANY_MEMBER) for each in (method, *others, *value.keywords.values()))
+        case Method(receiver=Instance(cls=Class() as owner)) if value.name in owner.method_names:
+            yield value.receiver, frozenset({value.name})
+        case Instance() | Class() if cls and cls.code.definition and BASE not in value.cells.values:
+            methods = None if used & FOR_USERS else used
+            for held, keys in value.cells.ever_held.items():
+                if held in leading and not _holds_one(held):
+                    yield held, ANY_MEMBER  # Only its code leads to one, by way of a global.
+                    continue
+                for key in sorted(keys, key=str) if held in leading else ():
+                    members = members_in(footprints.of_attribute(cls.code.definition, str(key), methods, is_box(held)))
+                    # A base that cannot be seen may know the attribute, and one that can be called is as good as a method.
+                    is_offered = has_unseen_base(cls) or (OFFERED in used and not str(key).startswith("_"))
+                    is_callable = any(isinstance(each, Function | Partial | Method) for each in alternatives(held))
+                    yield held, ANY_MEMBER if is_callable else members | ({OFFERED} if is_offered else set())
+            yield from ((each, used) for each in ([cls] if isinstance(value, Instance) else cls.bases))
+        case _:
+            yield from ((part, ANY_MEMBER) for part in value.parts())

@@ -1,0 +1,174 @@
+"""Which calls are run, and what stands in for the others.
+
+A call is run if its function is in the slice, can get at something that is followed, or has been asked for. Any other
+is answered by its summary. What that leaves unknown carries a `Gap`, so that another run can fill it in if need be.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from proflint.flow.domain.conditions import Gap, Origin
+from proflint.flow.domain.finder import reachable
+from proflint.flow.domain.hints import words
+from proflint.flow.domain.limits import MOST_CALLS
+from proflint.flow.domain.values import (
+    BASE,
+    UNBOUND,
+    Arguments,
+    Class,
+    Const,
+    Container,
+    Function,
+    Instance,
+    Method,
+    Series,
+    Unknown,
+    Unloaded,
+    Value,
+    has_unseen_base,
+    identity,
+    is_scalar,
+)
+from proflint.flow.footprint.summaries import Summary
+from proflint.flow.interpreter import calls, modules, objects
+from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.machine import Machine, NotRun
+from proflint.syntax.outline import Definition
+
+_ASSIGNING_BY_NAME = words("setattr __setattr__ vars")
+
+
+def is_followed(m: Machine, *values: Value) -> bool:
+    """Whether they lead to a profiler, to code in the slice, or to a library object that a call may change."""
+    symbols = (modules.symbol_of(m, each) for each in values if isinstance(each, Unloaded))
+    is_named = any((file, *path[:1]) in m.known.slice.globals for file, path in symbols)
+    return is_named or bool(m.followed_finder.leading(values))
+
+
+def gap_of(definition: Definition) -> Gap:
+    owner = (definition.owner.name,) if definition.owner else ()
+    return Gap(definition.file, owner if definition.name == "__init__" and owner else (*owner, definition.name))
+
+
+def _receiver(definition: Definition, arguments: Arguments) -> Instance | None:
+    first = arguments.positional[0] if definition.receiver and arguments.positional else None
+    return first if isinstance(first, Instance) and first.cls else None
+
+
+def _summary(m: Machine, definition: Definition, receiver: Instance | None) -> Summary:
+    lineage = receiver.cls.visible_lineage() if receiver and receiver.cls else []
+    classes = tuple(each.code.definition for each in lineage if each.code.definition)
+    return m.known.footprints.summary((definition,), classes)
+
+
+def _within_reach(m: Machine, summary: Summary, function: Function | None, arguments: Arguments) -> list[Value]:
+    """The values that a call can get at. Of an object that it does not hand on, those are the attributes that it names."""
+    definition, values = summary.definitions[0], list[Value]()
+    names = [*definition.parameters, *[""] * len(arguments.positional)]
+    for name, value in [*zip(names, arguments.positional, strict=False), *arguments.keywords.items()]:
+        used = {chain[1:2] for chain in definition.mentions.chains if chain[0] == name}
+        if not isinstance(value, Instance) or name not in definition.parameters:
+            values.append(value)
+        elif name == definition.receiver and value.cls:
+            values += [value] if summary.hands_self_on else _held(value, summary.own_attributes, True)
+        else:
+            values += [value] if () in used else _held(value, {each for (each,) in used}, False)
+    if function:
+        variables = function.scope.module.cells.values
+        named = (variables[name] for name in sorted(summary.names & variables.keys()))
+        values += [
+            each
+            for each in named
+            if not isinstance(each, Function | Unloaded | Class) or (isinstance(each, Class) and profilers_in(m, each))
+        ]
+        values += function.defaults.values()
+    return values
+
+
+def _held(instance: Instance, names: set[str], has_methods: bool) -> Iterator[Value]:
+    """`has_methods` says that a summary covers the object's own methods."""
+    for name in sorted(names):
+        member = objects.class_attribute(instance.cls, name) if instance.cls else UNBOUND
+        is_method = isinstance(member, Function)
+        if name in instance.cells.values:
+            yield instance.cells.values[name]
+        elif is_method and has_methods:
+            continue
+        elif (
+            is_method
+            or name == "__dict__"
+            or (instance.cls and (has_unseen_base(instance.cls) or BASE in instance.cells.values))
+        ):
+            yield Method(instance, name)
+        else:
+            yield member
+
+
+def must_run(m: Machine, function: Function, definition: Definition, arguments: Arguments) -> bool:
+    if definition in m.known.slice or gap_of(definition) in m.demanded:
+        return True
+    if any(isinstance(each, Function) for each in arguments.positional[:1]):
+        return True  # A decorator, whose wrapper will call what it is given.
+    receiver = _receiver(definition, arguments)
+    summary = _summary(m, definition, receiver)
+    values = _within_reach(m, summary, function, arguments)
+    return (m.tracks_objects and summary.may_not_return) or is_followed(m, *values)
+
+
+def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
+    """Charges a call to the profilers that it is handed, or else to the outermost call that led to it."""
+    outermost = list(arguments.site.call_stack())[-1]
+    accounts: list[Hashable] = [*profilers_in(m, *arguments.values())] or [(outermost.document, outermost.start)]
+    m.seen.calls.update(accounts)
+    return any(m.seen.calls[each] <= MOST_CALLS for each in accounts)
+
+
+def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
+    resolved = modules.resolve_if_needed(m, callee)
+    if isinstance(resolved, Unloaded):
+        functions = [
+            each for each in m.known.index.definitions(str(callee.file), callee.path) if each.kind == "function"
+        ]
+        values = arguments.values()
+        if is_followed(m, *values) or (
+            m.tracks_objects and any(_summary(m, each, None).may_not_return for each in functions)
+        ):
+            resolved = modules.resolve(m, callee)
+        elif len(functions) == 1:
+            return pass_over(m, functions[0], arguments, None)
+    if isinstance(resolved, Unloaded):
+        return calls.unseen(m, callee, arguments, callee.path[-1] if callee.path else "")
+    return calls.call(m, resolved, arguments)
+
+
+def pass_over(m: Machine, definition: Definition, arguments: Arguments, function: Function | None) -> Value:
+    receiver, gap = _receiver(definition, arguments) if function else None, gap_of(definition)
+    summary, why = _summary(m, definition, receiver), frozenset({gap})
+    m.pass_over(gap)
+    m.work(summary.work)
+    values = _within_reach(m, summary, function, arguments)
+    sees_a_loader = "DataLoader" in summary.calls or any(isinstance(each, Series) and each.is_loader for each in values)
+    m.seen.not_run.append(NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects))
+    escape(m, *values, why=why)
+    m.seen.texts_used.update(identity(Const(text)) for text in summary.texts)
+
+    def forget(holder: Container, names: Iterable[str]) -> None:
+        for name in sorted(names):
+            unknown = objects.unknown_named(name)
+            unknown.taint = unknown.taint.union(why, m.loops) - {Origin.UNSEEN}
+            m.store.write(holder.cells, name, unknown)
+
+    assigns_any = not _ASSIGNING_BY_NAME.isdisjoint(summary.calls) or "__dict__" in summary.own_attributes
+    if receiver:
+        forget(receiver, summary.assigned_attributes & summary.own_attributes)
+    variables = function.scope.module.cells.values if function else {}
+    classes = [each for name in summary.names if isinstance(each := variables.get(name), Class)]
+    for holder in [*classes, *reachable([*arguments.values(), *values])]:
+        if isinstance(holder, Instance | Class) and (holder is not receiver or assigns_any):
+            present = {key for key, each in holder.cells.values.items() if isinstance(key, str) and is_scalar(each)}
+            forget(
+                holder,
+                present if assigns_any and isinstance(holder, Instance) else present & summary.assigned_attributes,
+            )
+    if function:
+        forget(function.scope.module, summary.assigned_globals)
+    return calls.unseen_result(m, Unknown(why), arguments, definition.name)

@@ -1,0 +1,129 @@
+"""Names as values. Reflection matters when its result may be a profiler, and is used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.values import (
+    NONE,
+    UNBOUND,
+    Arguments,
+    Choice,
+    Class,
+    Const,
+    Instance,
+    Scope,
+    Unknown,
+    Value,
+    text,
+)
+from proflint.flow.interpreter import calls, control, objects
+from proflint.flow.interpreter.escapes import constants_in, escape, forget, profilers_in, reflect
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.registry import models, within
+from proflint.syntax import ir
+
+
+@dataclass(eq=False)
+class _AnyAttribute(Modelled):
+    """Of an object, by a name that is not in the source. To call it is to call one of the object's methods."""
+
+    owner: Instance
+    held: list[Value]
+
+    def parts(self) -> Iterator[Value]:
+        return iter((self.owner, *self.held))
+
+    def call(self, m: Machine, arguments: Arguments) -> Value:
+        return calls.unseen(m, self.owner, arguments)
+
+
+@dataclass(eq=False)
+class _Variables(Modelled):
+    """What `locals()` gives. Asking it for a name hands nothing over."""
+
+    scope: Scope
+
+    def parts(self) -> Iterator[Value]:
+        return iter((self.scope,))
+
+
+@models("builtins.locals")
+def _locals(m: Machine, arguments: Arguments) -> Value:
+    return _Variables(m.frame.scope)
+
+
+@models("builtins.getattr")
+def _getattr(m: Machine, arguments: Arguments) -> Value | None:
+    name, default = text(arguments.get("", 1)), arguments.get("", 2)
+    if name is None:
+        owner = arguments.get("", 0)
+        if not isinstance(owner, Instance) or not profilers_in(m, owner):
+            return None
+        return control.choose(
+            m, default is None or m.fresh_condition(), _AnyAttribute(owner, reflect(m, owner)), default or NONE
+        )
+    with m.using(is_hedged=default is not None):
+        value = objects.as_data(m, objects.get_attribute(m, arguments.positional[0], name, arguments.site))
+    return (
+        value
+        if default is None or isinstance(value, Unknown)
+        else control.choose(m, m.fresh_condition(), value, default)
+    )
+
+
+@models("builtins.setattr", "builtins.object.__setattr__")
+def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
+    if len(arguments.positional) != 3:
+        return None
+    owner, name, value = arguments.positional
+    if (known := text(name)) is not None:
+        objects.set_attribute(m, owner, known, value)
+        return NONE
+    if isinstance(owner, Instance | Class):
+        owner.cells.is_unreliable = True
+    escape(m, value)
+    return NONE
+
+
+@models("builtins.hasattr")
+def _hasattr(m: Machine, arguments: Arguments) -> Value:
+    owner, name = arguments.get("", 0), text(arguments.get("", 1))
+    if not isinstance(owner, Instance):
+        return m.derived("hasattr", *arguments.positional, origin=Origin.VERSION)
+    current = m.narrow(owner.cells.values.get(name, UNBOUND))
+    return m.fresh() if current is UNBOUND or isinstance(current, Choice | Unknown) else Const(True)
+
+
+@models(*within("builtins", "eval breakpoint"), "code.interact", "IPython.embed")
+@models("pdb.set_trace", "ipdb.set_trace", "pudb.set_trace")
+def _reflect(m: Machine, arguments: Arguments | None = None) -> Value:
+    escape(m, m.frame.scope, m.frame.scope.module)
+    return m.fresh()
+
+
+@models(*within("builtins", "globals exec"))
+def open_globals(m: Machine, arguments: Arguments | None = None) -> Value:
+    """Scripts do this to let a file or the command line override their constants."""
+    statement = m.frame.statement
+    tests = (
+        [node for node in ir.within(statement) if isinstance(node, ir.Compare)] if isinstance(statement, ir.If) else []
+    )
+    if arguments and any(
+        operand.start == arguments.site.start and operand.end == arguments.site.end
+        for test in tests
+        for _, operand in test.comparisons
+    ):
+        return m.fresh()
+    result, module = _reflect(m), m.frame.scope.module
+    forget(m, module, constants_in(module))
+    return result
+
+
+@models("builtins.vars")
+def _vars(m: Machine, arguments: Arguments) -> Value | None:
+    owner = arguments.get("", 0)
+    if owner is None:
+        return _locals(m, arguments)
+    return objects.as_data(m, objects.get_attribute(m, owner, "__dict__", arguments.site))

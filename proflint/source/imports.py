@@ -1,0 +1,40 @@
+"""Finds import statements by their text.
+
+Every file is searched, so both patterns start with a literal, which `re` finds at the speed of a plain search.
+They also match in comments and strings. That at worst adds a file to those that get a closer look.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_REST_OF_LINE = rb"[^\n\\#;()]*(?:\\\n[^\n\\#;()]*)*"
+_IN_BRACKETS = rb"[ \t\\\n]*\([^#()]*(?:#[^\n]*[^#()]*)*"
+_FROM_IMPORT = re.compile(
+    rb"from([ \t.][ \t.\\\n]*[\w.\x80-\xff]*)[ \t\\\n]*\bimport\b(?=(%b|%b))" % (_IN_BRACKETS, _REST_OF_LINE)
+)
+_PLAIN_IMPORT = re.compile(rb"import(?<![\w.] import)(?<!\wimport)[ \t](?=(%b))" % _REST_OF_LINE)
+_NOT_A_NAME = re.compile(rb"#[^\n]*|[\\(]")
+
+
+class Import(NamedTuple):
+    module: str
+    level: int
+    member: str | None
+    """None for `import module`."""
+    alias: str
+
+
+def imports_in(code: bytes) -> Iterator[Import]:
+    for names in _PLAIN_IMPORT.findall(code):
+        yield from (Import(name, 0, None, alias) for name, alias in _aliases(names))
+    for module, names in _FROM_IMPORT.findall(code):
+        dotted = module.translate(None, b" \t\\\n").decode("utf-8", "replace")
+        level = len(dotted) - len(dotted.lstrip("."))
+        yield from (Import(dotted[level:], level, name, alias) for name, alias in _aliases(names))
+
+
+def _aliases(names: bytes) -> list[tuple[str, str]]:
+    """`a as b, c` gives `(a, b)` and `(c, c)`."""
+    items = (item.split() for item in _NOT_A_NAME.sub(b" ", names).decode("utf-8", "replace").split(","))
+    return [(words[0], words[-1]) for words in items if words]

@@ -1,0 +1,72 @@
+"""The names in a stretch of code, found without parsing it. Each set may hold a few that a parser would leave out."""
+
+import re
+from functools import cached_property
+
+_NAME = r"[^\W\d]\w*"
+_CHAIN = re.compile(rf"((?:\. *)?(?<!\w){_NAME}(?: *\. *{_NAME})*) *(\(|=(?!=)|)")
+_IMPORT = re.compile(r"\b(?:from +[\w.]+ *)?\bimport\b[^\n;]*")
+_SUPER = re.compile(r"\bsuper *\([^()]*\)")
+_DECLARED = re.compile(r"\b(?:global|nonlocal) +([^\n;]+)")
+_ASSIGNED = re.compile(rf"\. *({_NAME}) *(?:[-+*/%&|^@]|//|\*\*|>>|<<)?=(?!=)")
+_BY_KEYWORD = re.compile(r"\b(?:for +(.*?) in\b|as +([^:\n]*)|del +(.*))")
+_BEFORE_EQUALS = re.compile(r"^([^=\n]*)=(?!=)", re.MULTILINE)
+_ENDS_A_TARGET = re.compile(rf"(\. *)?({_NAME}) *(?=[,:)\]]|$)")
+
+
+class Mentions:
+    def __init__(self, code: str) -> None:
+        """`code` has one statement to a line, and no comments or text in strings."""
+        self.code = code
+
+    @cached_property
+    def _found(self) -> set[tuple[str, str]]:
+        code = _IMPORT.sub("", self.code) if "import" in self.code else self.code
+        return set(_CHAIN.findall(_SUPER.sub("self", code) if "super" in code else code))
+
+    @cached_property
+    def chains(self) -> list[tuple[str, ...]]:
+        """`a.b.c` as its three names. The first is empty if the chain hangs on a call or the like."""
+        return _split({chain for chain, after in self._found if after != "=" or "." in chain})
+
+    @cached_property
+    def calls(self) -> list[tuple[str, ...]]:
+        return _split({chain for chain, after in self._found if after == "("})
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(chain[0] for chain in self.chains)
+
+    @cached_property
+    def attributes(self) -> frozenset[str]:
+        return frozenset(name for chain in self.chains for name in chain[1:])
+
+    @cached_property
+    def assigned_attributes(self) -> frozenset[str]:
+        lists = ",".join(part for part in _target_lists(self.code) if "." in part)
+        return frozenset(name for dot, name in _ENDS_A_TARGET.findall(lists) if dot).union(_ASSIGNED.findall(self.code))
+
+    @cached_property
+    def assigned_outside(self) -> frozenset[str]:
+        """The names that are declared `global` or `nonlocal`."""
+        return frozenset(re.findall(_NAME, " ".join(_DECLARED.findall(self.code))))
+
+    def bound_beside(self, names: set[str] | None = None) -> set[str]:
+        """The variables that are assigned: all of them, or those of the statements that mention one of `names`."""
+        lines = [
+            each for each in self.code.split("\n") if names is None or not names.isdisjoint(re.findall(_NAME, each))
+        ]
+        lists = _target_lists("\n".join(lines))
+        chained = (
+            name for line in lines for name in re.findall(rf"(?<![\w.])({_NAME}) *=(?!=)", line.partition("(")[0])
+        )
+        return {name for dot, name in _ENDS_A_TARGET.findall(",".join(lists)) if not dot}.union(chained)
+
+
+def _split(chains: set[str]) -> list[tuple[str, ...]]:
+    return sorted({tuple(chain.replace(" ", "").split(".")) for chain in chains})
+
+
+def _target_lists(code: str) -> list[str]:
+    heads = [each for each in _BEFORE_EQUALS.findall(code) if each.count("(") == each.count(")")]
+    return [*heads, *(part for parts in _BY_KEYWORD.findall(code) for part in parts)]
