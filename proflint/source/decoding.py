@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import stat
+import tokenize
 from pathlib import Path
 
 MEGABYTE = 1024 * 1024
@@ -12,8 +13,6 @@ LARGEST_FILE = 512 * MEGABYTE
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 
-# PEP 263: the cookie is on the first line, or on the second after a comment or a blank line.
-_COOKIE = rb"\A(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n|\r|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
 _MAKE_READABLE = "make it readable, or name it under `exclude` in the configuration"
 _SAVE_AS_UTF8 = "save the file as UTF-8"
 
@@ -64,54 +63,18 @@ def _unreadable(error: OSError) -> SourceError:
 def decode(data: bytes, *, is_notebook: bool = False) -> tuple[str, str]:
     """The text without its BOM, and the codec that turns it back into `data`."""
     if b"\0" in data:
-        raise _binary(data)
-    declared = None if is_notebook else _declared_encoding(data.removeprefix(codecs.BOM_UTF8))
-    encoding = declared or "utf-8"
-    if data.startswith(codecs.BOM_UTF8):
-        if encoding not in ("utf-8", "utf-8-sig"):
-            raise SourceError(f"the file has a UTF-8 byte order mark but declares {declared}", "remove one of the two")
-        encoding = "utf-8-sig"
+        raise SourceError("the file holds NUL bytes: it is saved as UTF-16 or UTF-32, or is binary", _SAVE_AS_UTF8)
+    help = _SAVE_AS_UTF8 if is_notebook else f"{_SAVE_AS_UTF8}, or name its encoding in a `# coding: NAME` line"
+    # Unlike Python itself, tokenize refuses an accent on or above the coding line, so it is shown only the ASCII.
+    lines = (line.decode("ascii", "ignore").encode() for line in data.splitlines(keepends=True))
     try:
+        encoding, _ = tokenize.detect_encoding(lines.__next__)
+        if data.startswith(codecs.BOM_UTF8):
+            # tokenize would refuse the mark beside any other spelling of the name, such as `utf8`.
+            if codecs.lookup(encoding).name != "utf-8":
+                raise SyntaxError(f"it has a UTF-8 byte order mark but declares {encoding}")
+            encoding = "utf-8-sig"
         return data.decode(encoding), encoding
-    except UnicodeDecodeError as error:
-        line = len(LINE_END.findall(error.object[: error.start].decode("latin-1"))) + 1
-        raise SourceError(
-            f"the file is not valid {declared or 'UTF-8'}: byte 0x{error.object[error.start]:02x} on line {line}",
-            _SAVE_AS_UTF8 if is_notebook else f"{_SAVE_AS_UTF8}, or declare its encoding in a `# coding: NAME` line",
-            line,
-        ) from error
-    except (LookupError, ValueError) as error:
-        raise SourceError(f"the file declares {declared}, which is not a text encoding", _SAVE_AS_UTF8) from error
-
-
-def _declared_encoding(data: bytes) -> str | None:
-    cookie = re.match(_COOKIE, data)
-    if cookie is None:
-        return None
-    name = cookie[1].decode("ascii")
-    # Python also accepts the line-end suffixes that Emacs writes, such as `utf-8-unix`.
-    family = re.match(r"(utf-8|latin-1|iso-8859-1|iso-latin-1)(-|$)", name.lower().replace("_", "-"))
-    try:
-        return codecs.lookup(family[1].replace("iso-latin", "latin") if family else name).name
-    except LookupError as error:
-        raise SourceError(f"the file declares an unknown encoding, {name}", "correct the `coding` line") from error
-
-
-def _binary(data: bytes) -> SourceError:
-    wide = _wide_encoding(data[:256])
-    if wide:
-        return SourceError(f"the file is saved as {wide}, which Python cannot read", _SAVE_AS_UTF8)
-    return SourceError(
-        "the file holds NUL bytes, so it is binary or damaged",
-        "restore the file, or name it under `exclude` in the configuration",
-    )
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "UTF-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "UTF-16"
-    # With no mark, ASCII in UTF-16 shows as a NUL in every other byte.
-    fewer, more = sorted((head[0::2].count(0), head[1::2].count(0)))
-    return "UTF-16" if fewer == 0 and more > len(head) // 4 else None
+    except (SyntaxError, LookupError, ValueError) as error:
+        read = error.object[: error.start + 1] if isinstance(error, UnicodeDecodeError) else b" "
+        raise SourceError(f"cannot decode the file: {error}", help, len(read.splitlines())) from error

@@ -67,7 +67,7 @@ def test_usage_errors_exit_2_with_one_line(write, cli, arguments, words):
     ("name", "content", "cause"),
     [
         ("a.py", BAD.encode("utf-16"), "UTF-16"),
-        ("a.py", BAD.encode() + b"# caf\xe9", "not valid UTF-8"),
+        ("a.py", BAD.encode() + b"# caf\xe9", "can't decode byte 0xe9"),
         ("a.py", BAD + 'print "done"\n', "Python 2"),
         ("a.py", BAD + "<<<<<<< HEAD\nx = 1\n=======\nx = 2\n>>>>>>> other\n", "merge conflict"),
         ("a.py", BAD + "#" * 5_000_000, "limit of 4 MB"),

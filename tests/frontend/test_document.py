@@ -45,6 +45,8 @@ def test_masking_moves_nothing(cell):
         "#!/bin/python\r# -*- coding: cp1252 -*-\rx = 'é'".encode("cp1252"),
         "# -*- coding: utf-8-unix -*-\nx = 'é'".encode(),
         "import a\n# coding: latin-1\nx = 'é'".encode(),
+        "# café\n# coding: latin-1 (café)\nx = 'é'".encode("latin-1"),
+        "\ufeff# coding: utf8\nx = 'é'".encode(),
         "#\r\n#\r\n# coding: latin-1\nx = 'é'".encode(),
     ],
 )
@@ -61,8 +63,8 @@ def test_decoding(data):
         ("x.py", "x = 1\n".encode("utf-16-be"), "UTF-16"),
         ("x.py", "x = 1\n".encode("utf-32"), "UTF-32"),
         ("x.py", b"x = 1\n\0\0\0", "NUL bytes"),
-        ("x.py", b"x = 1\n# caf\xe9\n", "not valid UTF-8: byte 0xe9 on line 2"),
-        ("x.py", b"# coding: klingon\n", "unknown encoding, klingon"),
+        ("x.py", b"x = 1\n# caf\xe9\n", "'utf-8' codec can't decode byte 0xe9"),
+        ("x.py", b"# coding: klingon\n", "unknown encoding: klingon"),
         ("x.py", b"# coding: hex\n", "not a text encoding"),
         ("x.py", b"\xef\xbb\xbf# coding: latin-1\n", "byte order mark"),
         ("x.py", b"#" * (4 * 1024 * 1024 + 1), "limit of 4 MB"),
@@ -80,6 +82,13 @@ def test_decoding(data):
 def test_a_refusal_names_its_cause(name, data, cause):
     with pytest.raises(SourceError, match=cause):
         Document.from_bytes(data, name)
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+def test_a_byte_that_does_not_decode_is_placed_on_its_line(newline):
+    with pytest.raises(SourceError) as refusal:
+        Document.from_bytes(newline.join([b"x = 1", b"", b"\xe9 = 2", b""]), "x.py")
+    assert refusal.value.line == 3
 
 
 def calls(*cells):
