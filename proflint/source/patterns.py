@@ -1,35 +1,60 @@
-"""Path patterns in the syntax of `.gitignore`."""
+"""Path patterns in the syntax of `.gitignore`.
+
+pathspec translates each pattern. Its `GitIgnoreSpec` judges only files, by all the folders above them, so it cannot
+tell a walk which folders to enter: it would hide the whole tree under `*`, `!*/`, `!*.py`.
+"""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-_WILDCARD = re.compile(r"\\.|\[.*\]|[*?/]")
-_END = "/\0"
-"""Closes both pattern and path, because pathspec would also let a pattern match through a parent folder."""
+if TYPE_CHECKING:
+    from pathspec import RegexPattern
+
+_WILDCARD = re.compile(r"\\.|\[.*\]|[*?/\s]")
+_NAMED_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": "\t ",
+    "cntrl": "\0-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "0-~!-.",
+    "lower": "a-z",
+    "print": " -.0-~",
+    "punct": ":-@[-`{-~!-.",
+    "space": "\t\n\r ",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+"""Git has these and pathspec does not. They leave out the slash, which no bracket matches."""
 
 
 class _Pattern:
     def __init__(self, line: str) -> None:
         self.takes_back = line.startswith("!")
-        glob = re.sub(r"(?<!\\) +$", "", line.removeprefix("!"))
-        self.folders_only = glob.endswith("/")
-        self._glob = glob.removesuffix("/")
-        self.literal = max(_WILDCARD.split(self._glob), key=len)
+        self.folders_only = line.rstrip().endswith("/")
+        self._glob = line.rstrip()[:-1] if self.folders_only else line
+        self.literal = max(_WILDCARD.split(self._glob.removeprefix("!")), key=len)
         """Every path that matches contains this."""
 
-    @cached_property
-    def matches(self) -> Callable[[str], bool]:
-        from pathspec import GitIgnoreSpec
+    def matches(self, path: str) -> bool:
+        found = self._compiled and self._compiled.match_file(path)
+        # A match that ends at a slash is one of a folder above the path, unless the pattern asks for all below it.
+        return found is not None and (not found.match[0].endswith("/") or self._glob.rstrip().endswith("/**"))
 
-        glob = self._glob if "/" in self._glob else f"**/{self._glob}"
-        if glob == "**/" or glob.endswith("\\"):
-            return lambda path: False
+    @cached_property
+    def _compiled(self) -> "RegexPattern | None":
+        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
         try:
-            spec = GitIgnoreSpec.from_lines([f"/{glob.removeprefix('/')}{'/*' * glob.endswith('/**')}{_END}"])
-        except (ValueError, re.error):
-            return lambda path: False  # Git passes over a malformed pattern too.
-        return lambda path: spec.match_file(path + _END)
+            return GitIgnoreSpecPattern(re.sub(r"(?<=\[)(?:\[:\w+:\]|[^\]])+", _spell_out_classes, self._glob))
+        except (ValueError, KeyError, re.error):
+            return None  # Git passes over a malformed pattern too.
+
+
+def _spell_out_classes(in_brackets: re.Match[str]) -> str:
+    return re.sub(r"\[:(\w+):\]", lambda named: _NAMED_CLASSES[named[1]], in_brackets[0])
 
 
 class Patterns:

@@ -59,10 +59,34 @@ def test_a_missing_path_suggests_the_nearest(write):
         found("scr/trian.py")
 
 
+def test_named_classes_of_characters(write):
+    write(".gitignore", "run[[:digit:]]/\n")
+    write("proflint.toml", 'exclude = ["[[:upper:]_]*.py"]')
+    for name in ("run1/a.py", "runs/a.py", "Old.py", "_old.py", "new.py"):
+        write(name)
+    assert found() == ["new.py", "runs/a.py"]
+
+
+def test_a_gitignore_that_lists_what_to_keep(write):
+    write(".gitignore", "*\n!*/\n!*.py\n")
+    write("src/a.py"), write("src/b.ipynb")
+    assert found() == ["src/a.py"]
+
+
+def test_an_installed_re2_changes_nothing(write):
+    """pathspec prefers it wherever it has the choice, and it refuses patterns and names that `re` takes."""
+    import re2  # noqa: F401
+
+    write(".gitignore", b"[\xe9]*\n*[[:digit:]].py\n")
+    write("a.py"), write("a_pb2.py")
+    assert found() == ["a.py"]
+
+
 PATTERNS = [
     *("a", "/a", "a/", "b/*", "b/**", "**/c", "a/**/x.py", "*.py", "x.py", "/x.py", "[xy].py", "?.py", "*", "c/y.py"),
     *("!a", "!a/", "!*/", "!x.py", "!b/c", "!/b/x.py", "!*.py", "# a", "", "y.py  ", "[", "\\", "!", "\\#z.py", "*/"),
     *("!b/**", "!**/c/", "a/*/", "**", "b/*.py"),
+    *("[[:lower:]].py", "![[:punct:]]*", "[![:alpha:]]z.py", "[[:upper:]x].py", "[[:none:]].py", "[z-a].py", "a/**/"),
 ]
 
 
