@@ -1,7 +1,9 @@
 """What `proflint check` does with `--fix` and `--diff`."""
 
+import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -29,7 +31,8 @@ def write_fixes(
     else:
         for file, change in fixed.changes.items():
             try:
-                replace_file(file, change.old, change.new)
+                with _uninterrupted():
+                    replace_file(file, change.old, change.new)
             except FixError as error:
                 fixed.refusals[change.document.path] = str(error)
                 unwritten.append(file)
@@ -51,6 +54,21 @@ def print_diff(result: LintResult, lint: _Lint, read: _Read, unsafe: bool) -> No
     _print_refusals(fixed)
     fixes = plural(sum(change.fixes for change in changes), "finding")
     echo(f"Would fix {fixes} in {plural(len(changes), 'file')}, and leave {len(fixed.result.findings)}.", err=True)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds back the signals that end a process, which would leave a temporary file behind."""
+    received: list[int] = []
+    endings = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGINT")]
+    handlers = {each: signal.signal(each, lambda number, _: received.append(number)) for each in endings}
+    try:
+        yield
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+        for number in received:
+            signal.raise_signal(number)
 
 
 def _write_exactly(data: bytes) -> None:

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.frontend.samples import BAD
+from tests.frontend.samples import BAD, GOOD
 
 PROFLINT = [sys.executable, "-m", "proflint"]
 
@@ -69,6 +69,20 @@ def test_ctrl_c_ends_quietly():
         process.send_signal(signal.SIGINT)
         process.stdin.close()
         assert (process.wait(timeout=60), process.stderr.read()) == (130, b"")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_in_the_middle_of_a_fix_leaves_whole_files_and_nothing_else(write, ending):
+    first, second = write("a.py", BAD), write("b.py", BAD)
+    program = f"""
+import os, signal
+from proflint.cli import main
+signal.signal({ending.value}, signal.SIG_DFL)  # nohup would have it ignored.
+os.fsync = lambda descriptor: os.kill(os.getpid(), {ending.value})
+main(["--fix"])
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -ending
+    assert (sorted(os.listdir()), first.read_text(), second.read_text()) == (["a.py", "b.py"], GOOD, BAD)
 
 
 def test_unreadable_files_and_folders(write):
