@@ -5,10 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from lsprotocol import types
+
 from proflint.finding import Finding, Location
 from proflint.fixing import fix_all
 from proflint.linting import LintResult
 from proflint.lsp.buffers import Buffer, Part
+from proflint.lsp.positions import to_offset
 from proflint.lsp.review import Review
 from proflint.source.decoding import decode
 from proflint.source.document import Document, SourceError
@@ -59,7 +62,11 @@ def with_ignore_comment(buffer: Buffer, finding: Finding) -> Rewrite:
         at, addition = names.end(), f", {finding.rule}"
     else:
         at, addition = end, f"  {comment}"
-    at += len(buffer.byte_order_mark) - start_of(1)
+    place = document.locate(at, at)
+    at = to_offset(
+        part.text.removeprefix(buffer.byte_order_mark), types.Position(place.line - 1, place.column - 1), "utf-32"
+    )
+    at += len(buffer.byte_order_mark)
     return {part: part.text[:at] + addition + part.text[at:]}
 
 

@@ -32,11 +32,17 @@ def apply_fixes(data: bytes, document: Document, fixes: Sequence[Fix]) -> bytes:
     if text.encode(encoding) != data:
         raise FixError(f"writing the file as {encoding} would change other bytes")
     edits = sorted((edit for fix in fixes for edit in fix.edits), key=lambda edit: document.offsets(edit.location))
+    for edit in edits:
+        span = slice(*document.offsets(edit.location))
+        if document.source[span] != document.text[span]:
+            raise FixError("it would rewrite a magic, a shell line or the frame of a cell")
     if document.is_notebook:
         text = _edit_notebook(text, document, edits)
     else:
+        script = Document.from_script(text, document.file)  # marimo's cells run in another order than the file's.
+        edits.sort(key=lambda edit: script.offsets(edit.location))
         for edit in reversed(edits):
-            start, end = document.offsets(edit.location)
+            start, end = script.offsets(edit.location)
             text = text[:start] + edit.text + text[end:]
     try:
         return text.encode(encoding)
@@ -51,8 +57,6 @@ def _edit_notebook(text: str, document: Document, edits: Sequence[Edit]) -> str:
     splices: dict[int, list[Splice]] = {}
     for edit in edits:
         start, end = document.offsets(edit.location)
-        if document.source[start:end] != document.text[start:end]:
-            raise FixError("it would rewrite a magic or a shell line")
         cell = edit.location.cell or 1
         origin, _ = document.offsets(Location(document.path, 1, 1, 1, 1, cell))
         splices.setdefault(cell, []).append((start - origin, end - origin, edit.text))

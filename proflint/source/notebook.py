@@ -5,6 +5,8 @@ import re
 from typing import Any
 
 from proflint.source.decoding import SourceError
+from proflint.source.magics import mask_magics
+from proflint.source.masking import is_python
 
 _CELL_TYPES = ("code", "markdown", "raw", "heading", "html", "plaintext")
 _REPAIR = "repair the notebook, or name it under `exclude` in the configuration"
@@ -16,9 +18,12 @@ def read_cells(text: str) -> list[str | None]:
         return []  # Editors create a new notebook as an empty file.
     notebook = _load(text)
     cells = _cells(notebook)
-    if not _is_python(notebook.get("metadata")):
+    if not _has_python_kernel(notebook.get("metadata")):
         return [None] * len(cells)
-    return [_source(cell, number) for number, cell in enumerate(cells, 1)]
+    sources = [_source(cell, number) for number, cell in enumerate(cells, 1)]
+    return [
+        None if source and _is_foreign(cell, source) else source for cell, source in zip(cells, sources, strict=True)
+    ]
 
 
 def _load(text: str) -> dict[str, Any]:
@@ -45,13 +50,21 @@ def _cells(notebook: dict[str, Any]) -> list[Any]:
     return [cell for sheet in sheets for cell in sheet["cells"]]
 
 
-def _is_python(metadata: object) -> bool:
+def _has_python_kernel(metadata: object) -> bool:
     for section, key in (("language_info", "name"), ("kernelspec", "language")):
         entry = metadata.get(section) if isinstance(metadata, dict) else None
         language = entry.get(key) if isinstance(entry, dict) else None
         if language and isinstance(language, str):
             return "python" in language.lower()
     return True
+
+
+def _is_foreign(cell: dict[str, Any], source: str) -> bool:
+    """VS Code notes the language of a cell. The note often outlives a change of kernel, so the code has its say too."""
+    language: object = cell
+    for key in ("metadata", "vscode", "languageId"):
+        language = language.get(key) if isinstance(language, dict) else None
+    return language not in (None, "python") and not is_python(mask_magics(source).code)
 
 
 def _source(cell: object, number: int) -> str | None:

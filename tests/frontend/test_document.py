@@ -10,7 +10,7 @@ from proflint.source.document import Document, SourceError
 from proflint.source.magics import mask_magics
 from tests.frontend.samples import MARKDOWN, code_cell, notebook
 
-hostile_text = st.text(alphabet="a \t\n\r\f\u2028é😀%!?#'\"()\\=", max_size=40)
+hostile_text = st.text(alphabet="a \t\n\r\f\u2028é😀%!?#'\"()\\=>,", max_size=40)
 
 
 def test_lines_end_only_where_python_ends_them():
@@ -31,7 +31,7 @@ def test_offsets_undo_locate(text, data):
 @settings(derandomize=True, database=None, max_examples=500)
 @given(hostile_text)
 def test_masking_moves_nothing(cell):
-    masked = mask_magics(cell)
+    masked = mask_magics(cell).code
     assert len(masked) == len(cell)
     assert [i for i, c in enumerate(masked) if c in "\r\n"] == [i for i, c in enumerate(cell) if c in "\r\n"]
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.frontend.samples import BAD, GOOD
+from tests.frontend.samples import BAD, GOOD, notebook
 
 PROFLINT = [sys.executable, "-m", "proflint"]
 
@@ -25,6 +25,8 @@ def imported(*arguments):
 def test_libcst_is_imported_only_for_a_profiler_and_torch_never(write):
     write("plain.py", "import torch\nopen('ran', 'w')\n"), write("bad.py", "open('ran', 'w')\n" + BAD)
     assert not imported("plain.py") & {"libcst", "torch", "pygls", "pathspec"}
+    write("plain.ipynb", notebook("import torch\n!ls", "time torch.ones(1)", "TODO write this"))
+    assert not imported("plain.ipynb") & {"libcst", "torch", "pygls", "pathspec", "IPython"}
     assert imported("bad.py") & {"libcst", "torch", "pygls"} == {"libcst"}
     assert not os.path.exists("ran")
 

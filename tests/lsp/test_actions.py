@@ -1,6 +1,7 @@
 import pytest
 from lsprotocol import types
 
+from tests.frontend import marimo_samples
 from tests.lsp.programs import GOOD, MISSING_STEP, STEP_AFTER_LOOP, TOO_SHORT
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -91,3 +92,11 @@ async def test_ignoring_a_finding_silences_it_and_leaves_the_code_alone(either_e
     assert either_editor.after(ignore) == {uri: program.replace(header, ignored)}
     either_editor.change(uri, either_editor.after(ignore)[uri])
     assert await either_editor.next_rules(uri) == []
+
+
+async def test_actions_land_on_their_lines_in_a_marimo_notebook(editor, tmp_path):
+    program = marimo_samples.marimo(marimo_samples.BAD, marimo_samples.SET_UP)
+    uri = editor.open(tmp_path / "study.py", program)
+    fix, ignore = await editor.actions(uri, only=["quickfix"])
+    assert editor.after(fix) == {uri: marimo_samples.marimo(marimo_samples.GOOD, marimo_samples.SET_UP)}
+    assert editor.after(ignore) == {uri: program.replace("as prof:", "as prof:  # proflint: ignore[missing-step]")}
