@@ -19,6 +19,7 @@ from proflint.model.signatures import Version
 from proflint.source.document import Document
 from proflint.source.project import Project
 from proflint.syntax import ir
+from proflint.syntax.cells import without_broken_cells
 
 T = TypeVar("T")
 
@@ -76,13 +77,19 @@ class _Run:
         try:
             return task()
         except syntax.ParseError as error:
-            location = document.locate(error.offset, error.offset + 1)
-            self._result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
+            self._report(document, error)
         except Exception as error:
             self._result.crashes[document.path] = describe_bug(error)
         return []
 
+    def _report(self, document: Document, error: syntax.ParseError) -> None:
+        location = document.locate(error.offset, error.offset + 1)
+        self._result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
+
     def _entries(self, document: Document) -> list[Entry]:
+        document, errors = without_broken_cells(document)
+        for error in errors:
+            self._report(document, error)
         return list(FileAnalysis(self._project, document, syntax.parse(document), self._runs).entries())
 
     def _check(self, entries: list[Entry]) -> list[Finding]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from proflint.flow import arithmetic, calls, containers, control, implicit, library, loops, modules, objects, statements
 from proflint.flow.conditions import Guard, Origin, both, either, negate
-from proflint.flow.escapes import escape
+from proflint.flow.escapes import escape, forget
 from proflint.flow.library import sightings
 from proflint.flow.machine import Machine
 from proflint.flow.timeline import Effort, events_in
@@ -20,6 +20,7 @@ from proflint.flow.values import (
     Scope,
     Series,
     Unknown,
+    Unloaded,
     Value,
     is_scalar,
 )
@@ -72,13 +73,26 @@ def _variable(m: Machine, name: str) -> Value:
     return m.derived(("variable", name), scope, origin=Origin.UNSEEN)
 
 
+def _hand_over(m: Machine, expr: ir.Name) -> None:
+    """The stand-in for unseen code may use or assign the names in that code, now or from a function that it defines."""
+    for unseen in m.frame.scope.document.unseen:
+        for name in sorted(unseen.names) if unseen.start <= expr.start < unseen.end else ():
+            scope = m.frame.scope.owner_of(name)
+            scope.exposed_names.add(name)
+            if name in scope.cells.values and not isinstance(value := scope.cells.values[name], External | Unloaded):
+                escape(m, value)
+                forget(m, scope, [name])
+
+
 def _name(m: Machine, expr: ir.Name) -> Value:
+    _hand_over(m, expr)
     return modules.resolve_if_cheap(m, _variable(m, expr.id))
 
 
 def reference(m: Machine, expr: ir.Expr) -> Value:
     """Like `evaluate`, for something that is about to be called, subclassed or looked into."""
     if isinstance(expr, ir.Name):
+        _hand_over(m, expr)
         return _variable(m, expr.id)
     if not isinstance(expr, ir.Attribute):
         return evaluate(m, expr)
