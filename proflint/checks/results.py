@@ -186,7 +186,7 @@ def _keeps_results(moment: Moment) -> bool:
 def _results_unused(history: History) -> Problem | None:
     profiler, starts = history.profiler, history.at("start")
     has_outlet = not is_none(profiler.handler) or not is_none(profiler.option("execution_trace_observer"))
-    if not starts or has_outlet or profiler.site.document.is_notebook:
+    if not starts or has_outlet or profiler.site.document.is_interactive:
         return None
     if history.events("read", "export", "escape") or any(map(_keeps_results, history.at("inspect"))):
         return None
