@@ -91,12 +91,15 @@ def _advance(change: Change, fixes: list[Fix]) -> Change:
 
 
 def _attempt(change: Change, fixes: list[Fix]) -> Change:
-    from proflint.syntax import ParseError, parse
+    from proflint.syntax import ParseError
+    from proflint.syntax.cells import without_broken_cells
 
     data = apply_fixes(change.new, change.document, fixes)
     try:
         document = Document.from_bytes(data, change.document.file)
-        parse(document)
+        _, errors = without_broken_cells(document)
+        if errors and len(errors) > len(without_broken_cells(change.document)[1]):
+            raise errors[0]
     except (SourceError, ParseError) as error:
         raise FixError("the result would not parse") from error
     return Change(change.old, data, document, change.fixes + len(fixes))
