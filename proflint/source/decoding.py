@@ -13,6 +13,8 @@ LARGEST_FILE = 512 * MEGABYTE
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 
+# In UTF-8: U+00A0, U+2000 to U+200D, U+202F and U+3000. In the Latin encodings, a lone 0xA0.
+_ODD_SPACE = rb"\xc2\xa0|\xe2\x80[\x80-\x8d\xaf]|\xe3\x80\x80|\xa0(?<![\x80-\xff]\xa0)"
 _MAKE_READABLE = "make it readable, or name it under `exclude` in the configuration"
 _SAVE_AS_UTF8 = "save the file as UTF-8"
 
@@ -78,3 +80,8 @@ def decode(data: bytes, *, is_notebook: bool = False) -> tuple[str, str]:
     except (SyntaxError, LookupError, ValueError) as error:
         read = error.object[: error.start + 1] if isinstance(error, UnicodeDecodeError) else b" "
         raise SourceError(f"cannot decode the file: {error}", help, len(read.splitlines())) from error
+
+
+def with_plain_spaces(data: bytes) -> bytes:
+    """For a search of the bytes. Code pasted from a web page has no-break spaces, which only the parser should mind."""
+    return data if data.isascii() else re.sub(_ODD_SPACE, b" ", data)
