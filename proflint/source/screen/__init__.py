@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from proflint.source.decoding import with_plain_spaces
 from proflint.source.project import Project
 from proflint.source.screen.imports import ImportGraph
 
@@ -80,4 +81,5 @@ class Screen:
             if document is None:
                 return None if _PROFILER_WORD in data else b""
             data = document.text.encode("utf-8", "replace")
+        data = data and with_plain_spaces(data)
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if data and b"\r" in data else data
