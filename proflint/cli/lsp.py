@@ -1,6 +1,5 @@
 """`proflint lsp`."""
 
-import gc
 import signal
 import sys
 
@@ -19,8 +18,5 @@ def command() -> None:
     from proflint.lsp.server import Server
 
     server = Server()
-    # A parse makes many objects and little garbage. Collect less often, and never walk the protocol's classes.
-    gc.freeze()
-    gc.set_threshold(50_000)
     server.start_io()
     sys.exit(0 if server.was_shut_down else 1)  # The protocol prescribes these codes.

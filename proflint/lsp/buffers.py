@@ -26,13 +26,17 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """A script or a notebook at one moment. An edit makes a new one, so another thread may read it."""
+    """A script or a notebook at one moment. An edit makes a new one, so a review can tell that it is stale."""
 
     uri: str
     file: Path
     """Where it is taken to lie, which decides its configuration and its imports."""
     parts: tuple[Part, ...]
     is_notebook: bool
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Leaves the cached `document` in the worker that read it."""
+        return Buffer, (self.uri, self.file, self.parts, self.is_notebook)
 
     @cached_property
     def document(self) -> Document | SourceError:

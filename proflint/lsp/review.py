@@ -1,4 +1,4 @@
-"""Lints one buffer. This is the slow part, and runs off the event loop."""
+"""Lints one buffer. This is the slow part, and runs in a worker process."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +11,10 @@ from pygls.exceptions import JsonRpcContentModified
 from pygls.lsp.server import LanguageServer
 
 from proflint.lsp.buffers import Buffer, Buffers
+from proflint.lsp.pool import Pool
 from proflint.lsp.review import Review, review_buffer
+from proflint.lsp.worker import WorkerError
+from proflint.source.document import display_path
 
 T = TypeVar("T")
 
@@ -25,10 +28,11 @@ class Reviewer:
         self._server = server
         self._buffers = buffers
         self._refreshes_hints = refreshes_hints
-        # One thread: the event loop keeps reading edits, and the analysis never runs beside itself.
-        self._worker = ThreadPoolExecutor(max_workers=1)
+        self._pool = Pool()
         self._pending: dict[str, asyncio.Task[None]] = {}
         self._reviews: dict[str, Review] = {}
+        self._missed: dict[str, set[Path]] = {}
+        """For each review that has begun, the other files that have changed since."""
 
     def touched(self, uri: str, delay: float = 0) -> None:
         """Call it when a buffer was opened, edited, saved or closed."""
@@ -40,14 +44,8 @@ class Reviewer:
 
     def files_changed(self, files: set[Path], but: str | None = None) -> None:
         for buffer in self._buffers:
-            if buffer.uri == but:
-                continue
-            last = self._reviews.get(buffer.uri)
-            if last is None or last.buffer is not buffer:
-                self._plan(buffer, DEBOUNCE, always_publish=True)  # A review that has begun would miss this change.
-            else:
-                # A file that was not read can matter too: it may be new, or have just gained its first profiler.
-                self._plan(buffer, DEBOUNCE if files & last.dependencies else _LULL)
+            if buffer.uri != but:
+                self._reconsider(buffer, files)
 
     def settings_changed(self) -> None:
         for buffer in self._buffers:
@@ -70,27 +68,45 @@ class Reviewer:
             raise JsonRpcContentModified()
 
     async def in_background(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, work)
+        return await self._pool.run(work)
 
     def stop(self) -> None:
         for task in self._pending.values():
             task.cancel()
+        self._pool.close()
 
     def _plan(self, buffer: Buffer, delay: float, always_publish: bool = False) -> None:
         # Cancelling is both the debounce and what drops the result of a review that has already begun.
         if earlier := self._pending.get(buffer.uri):
             earlier.cancel()
+        self._missed.pop(buffer.uri, None)
         self._pending[buffer.uri] = asyncio.create_task(self._review(buffer, delay, always_publish))
 
     async def _review(self, buffer: Buffer, delay: float, always_publish: bool) -> None:
         await asyncio.sleep(delay)
-        seen = list(self._buffers)
-        review = await self.in_background(lambda: review_buffer(buffer, seen, self._buffers.encoding))
+        self._missed[buffer.uri] = set()
+        seen, encoding = list(self._buffers), self._buffers.encoding
+        try:
+            review = await self.in_background(partial(review_buffer, buffer, seen, encoding))
+        except WorkerError as error:
+            review = Review(buffer, encoding, {}, troubles=[f"{display_path(buffer.file)}: {error}"])
+        review.buffer, review.neighbours = buffer, {other.file: other for other in seen}  # It came back with copies.
         self._publish(review, always_publish)
+        if missed := self._missed.pop(buffer.uri):
+            self._reconsider(buffer, missed)
+
+    def _reconsider(self, buffer: Buffer, changed: set[Path]) -> None:
+        last = self._reviews.get(buffer.uri)
+        if buffer.uri in self._missed:
+            self._missed[buffer.uri] |= changed  # To start over would starve a slow file while another is typed in.
+        elif last and last.buffer is buffer:
+            # A file that was not read can matter too: it may be new, or have just gained its first profiler.
+            self._plan(buffer, DEBOUNCE if changed & last.dependencies else _LULL)
 
     def _forget(self, uri: str) -> None:
         if task := self._pending.pop(uri, None):
             task.cancel()
+        self._missed.pop(uri, None)
         last = self._reviews.pop(uri, None)
         for part_uri in [part.uri for part in last.buffer.parts] if last else [uri]:
             self._send(part_uri, [])

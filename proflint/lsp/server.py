@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcContentModified
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from proflint import __version__
 from proflint.lsp import actions, schedules
 from proflint.lsp.buffers import Buffers
+from proflint.lsp.lifecycle import LifecycleProtocol
 from proflint.lsp.reviewer import DEBOUNCE, Reviewer
 from proflint.source.config import CONFIG_FILES
 
+_LITERALS = "text_document.code_action.code_action_literal_support"
+_APPLY_EDIT = "proflint.applyEdit"
 _PYTHON_CELLS = types.NotebookDocumentFilterWithNotebook("*", cells=[types.NotebookCellLanguage("python")])
 
 
@@ -24,14 +29,15 @@ class Server(LanguageServer):
 
     def __init__(self) -> None:
         notebooks = types.NotebookDocumentSyncOptions([_PYTHON_CELLS], save=True)
-        super().__init__("proflint", __version__, types.TextDocumentSyncKind.Full, notebooks)
+        super().__init__(
+            "proflint", __version__, types.TextDocumentSyncKind.Full, notebooks, protocol_cls=LifecycleProtocol
+        )
         self.was_shut_down = False
         for method, handler in _SYNCHRONISATION.items():
             self.protocol.fm.builtin_features.pop(method, None)  # `Buffers` keeps the text, not pygls.
             self.feature(method)(handler)
         for method, handler in _FEATURES.items():
             self.feature(method)(handler)
-        self.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(actions.KINDS))(_code_action)
 
     def client_has(self, capability: str) -> Any:
         """`capability` is a dotted path, any step of which the editor may have left out."""
@@ -48,6 +54,12 @@ def _initialize(server: Server, params: types.InitializeParams) -> None:
     server.buffers = Buffers(encoding, Path(root))
     refreshes_hints = bool(server.client_has("workspace.inlay_hint.refresh_support"))
     server.reviewer = Reviewer(server, server.buffers, refreshes_hints)
+    # An editor that takes no code actions as such takes commands, which ask it in turn to make the edit.
+    if server.client_has(_LITERALS):
+        server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(actions.KINDS))(_code_actions)
+    elif server.client_has("workspace.apply_edit"):
+        server.feature(types.TEXT_DOCUMENT_CODE_ACTION)(_commands)
+        server.command(_APPLY_EDIT)(_apply_edit)
 
 
 def _initialized(server: Server, _: types.InitializedParams) -> None:
@@ -125,14 +137,33 @@ async def _inlay_hint(server: Server, params: types.InlayHintParams) -> list[typ
     return schedules.inlay_hints(review, params.text_document.uri, params.range) if review else []
 
 
-async def _code_action(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+async def _code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
     review = await server.reviewer.current(params.text_document.uri)
     if review is None:
         return []
     versioned = bool(server.client_has("workspace.workspace_edit.document_changes"))
-    offered = await server.reviewer.in_background(lambda: actions.code_actions(review, params, versioned))
+    offered = await server.reviewer.in_background(partial(actions.code_actions, review, params, versioned))
     server.reviewer.require_unchanged(review.buffer)
     return offered
+
+
+async def _commands(server: Server, params: types.CodeActionParams) -> list[types.Command]:
+    offered = await _code_actions(server, params)
+    uri = params.text_document.uri
+    return [
+        types.Command(each.title, _APPLY_EDIT, arguments=[each.edit, uri, _versions(server, uri)]) for each in offered
+    ]
+
+
+async def _apply_edit(server: Server, edit: types.WorkspaceEdit, uri: str, versions: list[int]) -> None:
+    if versions != _versions(server, uri):
+        raise JsonRpcContentModified()
+    await server.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit))
+
+
+def _versions(server: Server, part_uri: str) -> list[int]:
+    buffer = server.buffers.holding(part_uri)
+    return [part.version for part in buffer.parts] if buffer else []
 
 
 _SYNCHRONISATION: dict[str, Callable[..., object]] = {

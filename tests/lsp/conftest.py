@@ -5,7 +5,7 @@ import pytest_asyncio
 import pytest_lsp
 from lsprotocol import types
 
-from tests.lsp.editor import CAPABILITIES, Editor
+from tests.lsp.editor import CAPABILITIES, LITERALS, Editor
 
 SERVER = pytest_lsp.ClientServerConfig([sys.executable, "-m", "proflint", "lsp"], client_factory=Editor)
 
@@ -25,7 +25,11 @@ async def rich_session(client: Editor, workspace_root):
 
 @pytest_lsp.fixture(config=SERVER, scope="session")
 async def plain_session(client: Editor, workspace_root):
-    await client.begin(workspace_root, general=types.GeneralClientCapabilities(position_encodings=["utf-8"]))
+    await client.begin(
+        workspace_root,
+        general=types.GeneralClientCapabilities(position_encodings=["utf-8"]),
+        text_document=types.TextDocumentClientCapabilities(code_action=LITERALS),
+    )
     yield
     await client.shutdown_session()
 
@@ -41,7 +45,7 @@ async def editor(rich_session):
 
 @pytest_asyncio.fixture(loop_scope="session")
 async def plain_editor(plain_session):
-    """It counts in UTF-8 and has no optional capability."""
+    """It counts in UTF-8 and has no optional capability but code action literals."""
     yield plain_session
     messages = list(plain_session.messages)
     await plain_session.close_everything()

@@ -11,6 +11,9 @@ from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 PATIENCE = 30
 """Seconds. Only a test that fails waits this long."""
 
+LITERALS = types.CodeActionClientCapabilities(
+    code_action_literal_support=types.ClientCodeActionLiteralOptions(types.ClientCodeActionKindOptions(["quickfix"]))
+)
 CAPABILITIES = {
     "workspace": types.WorkspaceClientCapabilities(
         workspace_edit=types.WorkspaceEditClientCapabilities(document_changes=True),
@@ -18,7 +21,7 @@ CAPABILITIES = {
         inlay_hint=types.InlayHintWorkspaceClientCapabilities(refresh_support=True),
     ),
     "text_document": types.TextDocumentClientCapabilities(
-        hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown])
+        hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown]), code_action=LITERALS
     ),
     "notebook_document": types.NotebookDocumentClientCapabilities(types.NotebookDocumentSyncClientCapabilities()),
 }
