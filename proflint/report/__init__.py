@@ -19,7 +19,7 @@ def render(
     if format == "sarif":
         from proflint.report.sarif import render_sarif
 
-        return render_sarif(findings)
+        return render_sarif(findings, documents or {})
     if not findings:
         return ""
     if format == "github":

@@ -1,10 +1,9 @@
 """`--format github`: workflow commands, which GitHub Actions shows as annotations."""
 
-import os
 from collections.abc import Sequence
 
 from proflint.finding import Finding
-from proflint.report.places import describe, explanation
+from proflint.report.places import describe, explanation, in_repository
 from proflint.report.terminal import printable
 
 _IN_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -16,7 +15,7 @@ def render_github(findings: Sequence[Finding]) -> str:
 
 
 def _command(finding: Finding) -> str:
-    properties: dict[str, object] = {"file": _in_workspace(finding.path), "line": 1}
+    properties: dict[str, object] = {"file": in_repository(finding.path), "line": 1}
     if finding.cell is None:
         properties |= {"line": finding.line, "endLine": finding.end_line}
         if finding.line == finding.end_line:  # GitHub takes columns only within one line.
@@ -26,11 +25,3 @@ def _command(finding: Finding) -> str:
     settings = ",".join(f"{name}={str(value).translate(_IN_PROPERTY)}" for name, value in properties.items())
     message = "\n".join(lines).translate(_IN_DATA)
     return printable(f"::{finding.severity} {settings}::{message}")
-
-
-def _in_workspace(path: str) -> str:
-    """GitHub wants paths from the top of the checkout, whatever the step's working folder is."""
-    workspace = os.environ.get("GITHUB_WORKSPACE")
-    if workspace and os.path.abspath(path).startswith(os.path.join(workspace, "")):
-        path = os.path.relpath(path, workspace)
-    return path.replace(os.sep, "/")

@@ -1,7 +1,13 @@
-"""Findings in words, for the formats that cannot draw."""
+"""The places of findings, in words and as CI wants them."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
 
 from proflint.finding import Finding, Location
 from proflint.report.terminal import printable
+from proflint.source.document import Document, SourceError, read_document
 
 
 def describe(location: Location) -> str:
@@ -14,3 +20,30 @@ def explanation(finding: Finding) -> list[str]:
     place = "" if finding.cell is None else f"cell {finding.cell}, line {finding.line}: "
     lines = [place + finding.message, *(f"{name}: {note}" for name, note in finding.notes)]
     return [printable(line) for line in lines]
+
+
+def in_repository(path: str) -> str:
+    """From the top of the checkout, whatever the working folder is. A path in no checkout is left as it is."""
+    file = Path(os.path.abspath(path))
+    # The working folder's comes before the file's own, which may be a submodule.
+    for top in (os.environ.get("GITHUB_WORKSPACE"), _repository_of(Path.cwd()), _repository_of(file.parent)):
+        if top and file.is_relative_to(top):
+            return file.relative_to(top).as_posix()
+    return path.replace(os.sep, "/")
+
+
+def _repository_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+
+
+def document_finder(documents: Mapping[str, Document]) -> Callable[[str], Document | None]:
+    """By path, from `documents` or else from disk."""
+
+    @cache
+    def document(path: str) -> Document | None:
+        try:
+            return documents.get(path) or read_document(Path(path))
+        except SourceError:
+            return None
+
+    return document

@@ -3,25 +3,28 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
 from proflint import __version__
 from proflint.catalog import load_rule, rule_names
 from proflint.finding import Finding, Fix, Location
-from proflint.report.places import explanation
+from proflint.report.places import document_finder, explanation, in_repository
 from proflint.report.terminal import printable
+from proflint.source.document import Document
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
 
-def render_sarif(findings: Sequence[Finding]) -> str:
+def render_sarif(findings: Sequence[Finding], documents: Mapping[str, Document]) -> str:
     driver = {"name": "proflint", "version": __version__, "rules": [_rule(name) for name in rule_names()]}
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
-        "results": [_result(finding) for finding in findings],
+        "results": list(map(_result, findings, _fingerprints(findings, documents))),
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
@@ -37,13 +40,29 @@ def _rule(name: str) -> dict[str, object]:
     }
 
 
-def _result(finding: Finding) -> dict[str, object]:
+def _fingerprints(findings: Sequence[Finding], documents: Mapping[str, Document]) -> Iterator[str]:
+    """They go by the text of the line, not its number, so an alert survives edits above it and cells that move.
+
+    Without them GitHub hashes the line of the region, which is line 1 for every result in a notebook.
+    """
+    find = document_finder(documents)
+    seen: Counter[str] = Counter()
+    for finding in findings:
+        document = find(finding.path)
+        line = document.line(finding.line, finding.cell) if document else ""
+        identity = json.dumps([finding.rule, in_repository(finding.path), "".join(line.split())])
+        seen[identity] += 1
+        yield f"{sha256(identity.encode()).hexdigest()[:16]}:{seen[identity]}"
+
+
+def _result(finding: Finding, fingerprint: str) -> dict[str, object]:
     result: dict[str, object] = {
         "ruleId": finding.rule,
         "ruleIndex": rule_names().index(finding.rule),
         "level": finding.severity,
         "message": _message("\n".join(explanation(finding))),
         "locations": [_location(finding.location)],
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "relatedLocations": [
             {"id": number, **_location(related.location), "message": _message(printable(related.message))}
             for number, related in enumerate(finding.related, 1)
@@ -72,7 +91,8 @@ def _location(location: Location) -> dict[str, object]:
 
 
 def _artifact(path: str) -> dict[str, str]:
-    return {"uri": Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path.replace(os.sep, "/")))}
+    path = in_repository(path)
+    return {"uri": Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))}
 
 
 def _region(location: Location) -> dict[str, int]:

@@ -3,14 +3,13 @@
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 from proflint.finding import Finding
 from proflint.report.excerpt import Excerpt, Mark
-from proflint.report.places import describe
+from proflint.report.places import describe, document_finder
 from proflint.report.terminal import paint, printable, terminal_width
-from proflint.source.document import Document, SourceError, read_document
+from proflint.source.document import Document
 
 _WIDEST_PROSE = 120
 _BEFORE_LEGEND = " " * 5
@@ -21,13 +20,7 @@ def render_concise(findings: Sequence[Finding], colour: bool) -> str:
 
 
 def render_text(findings: Sequence[Finding], documents: Mapping[str, Document], colour: bool) -> str:
-    @cache
-    def document(path: str) -> Document | None:
-        try:
-            return documents.get(path) or read_document(Path(path))
-        except SourceError:
-            return None
-
+    document = document_finder(documents)
     width = terminal_width()
     return "\n\n".join("\n".join(_rows(finding, document, width, colour)) for finding in findings)
 

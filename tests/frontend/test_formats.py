@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from urllib.parse import unquote
 
 import pytest
@@ -71,6 +72,40 @@ def test_sarif_log():
     assert unquote(place["artifactLocation"]["uri"]) == ODD_NAME
     assert not set(place["artifactLocation"]["uri"]) & set(" :#\n")
     assert result["relatedLocations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "file:///lib/b%20c.py"
+
+
+def sarif_results(cli, *paths):
+    return json.loads(cli("--format", "sarif", *paths).stdout)["runs"][0]["results"]
+
+
+@pytest.mark.parametrize("mark", [".git/HEAD", "GITHUB_WORKSPACE"])
+@pytest.mark.parametrize("folder", [".", "src", "docs", ".."])
+def test_ci_paths_start_at_the_repository_from_any_working_folder(write, cli, project, monkeypatch, mark, folder):
+    file = write("src/a.py", BAD)
+    write("docs/index.md"), write(mark)
+    if mark == "GITHUB_WORKSPACE":
+        monkeypatch.setenv(mark, str(project))
+    from_the_top = sarif_results(cli, file)
+    monkeypatch.chdir(folder)
+    assert sarif_results(cli, file) == from_the_top
+    assert set(re.findall(r'"uri": "(.*?)"', json.dumps(from_the_top))) == {"src/a.py"}
+    assert cli("--format", "github", file).stdout.startswith("::error file=src/a.py,")
+
+
+def test_a_submodule_is_part_of_the_repository_that_is_checked(write, cli):
+    write(".git/HEAD"), write("lib/.git", "gitdir: ../.git/modules/lib"), write("lib/a.py", BAD)
+    assert sarif_results(cli)[0]["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "lib/a.py"}
+
+
+def test_fingerprints_tell_a_notebooks_results_apart_and_survive_moves(write, cli):
+    def fingerprints(*cells):
+        write("a.ipynb", notebook(*cells))
+        return [result["partialFingerprints"]["primaryLocationLineHash"] for result in sarif_results(cli)]
+
+    other = BAD.replace("as prof", "as other")
+    three = fingerprints(other, BAD, BAD)
+    assert len(set(three)) == 3
+    assert fingerprints(MARKDOWN, "\n\n" + BAD, MARKDOWN, BAD) == three[1:]
 
 
 @pytest.mark.parametrize("format", FORMATS)
