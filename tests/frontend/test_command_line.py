@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 
 import pytest
 
@@ -164,3 +165,35 @@ def test_schedule(cli):
     assert "it is empty" in facts("--wait 2 --active 1 --steps 2")[2]
     assert facts(f"--wait 1 --active 1 --steps {10**12}")[1] == f"steps 1, 3, 5, ..., {10**12 - 1}"
     assert cli("schedule", "--active", "0").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--wait 1 --warmup 2 --active 3 --skip_first 4 --skip_first_wait=1",
+        "wait=1, warmup=2, active=3, skip_first=4, skip_first_wait=1",
+        "wait = 1 warmup=2 active=9 skip_first=4 skip_first_wait=1 --active 3",
+        "'wait=1,warmup=2,active=3,skip_first=4,skip_first_wait=1'",
+        "'schedule=schedule(\r\n  wait=1,  # (a=5)\n  warmup=2, active=3,\n  skip_first=4, skip_first_wait=1,\n),'",
+    ],
+)
+def test_schedule_takes_torchs_spelling_and_pasted_arguments(cli, arguments):
+    flags = cli("schedule", "--wait=1", "--warmup=2", "--active=3", "--skip-first=4", "--skip-first-wait=1")
+    assert (flags.exit_code, cli("schedule", *shlex.split(arguments)).stdout) == (0, flags.stdout)
+
+
+@pytest.mark.parametrize(
+    ("pasted", "words"),
+    [
+        ("wait=2 * 5, active=1", "wait: '2 * 5' is not a valid integer"),
+        ("wait=args.wait, active=1", "'args.wait'"),
+        ("active=0", "active: 0 is not in the range"),
+        ("warm_up=1, active=1", "did you mean 'warmup'"),
+        ("schedule(1, 1, 3)", "name each number"),
+        ("wait=1", "--active"),
+    ],
+)
+def test_schedule_guesses_nothing(cli, pasted, words):
+    result = cli("schedule", pasted)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert words in result.stderr
