@@ -32,12 +32,16 @@ def rule_names() -> tuple[str, ...]:
     return tuple(sorted(path.parent.name for path in RULES_FOLDER.glob("*/rule.toml")))
 
 
-def load_rule(name: str, rules_folder: Path = RULES_FOLDER) -> Rule:
+def read_toml(file: Path) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+def load_rule(name: str, rules_folder: Path = RULES_FOLDER) -> Rule:
     folder = rules_folder / name
-    declaration = tomllib.loads((folder / "rule.toml").read_text(encoding="utf-8"))
+    declaration = read_toml(folder / "rule.toml")
     return Rule(name, folder, declaration["summary"], declaration["family"], declaration["runs"], declaration)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes docs/rules.md from the folders under rules/. With --check, only says whether it is current."""
+"""Writes docs/rules.md and docs/symptoms.md from rules/. With --check, only says whether they are current."""
 
 import argparse
 import sys
@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from proflint.catalog import Rule, load_rule, rule_names
+from proflint.symptoms import Symptom, symptoms
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
+DOCS = Path(__file__).resolve().parent.parent / "docs"
 FAMILIES = ("pitfalls", "lifecycle", "results", "arguments", "frameworks", "files")
 INTRODUCTION = """\
 <!-- Written by scripts/rules_page.py from the folders under rules/. Edit those. -->
@@ -24,9 +25,20 @@ programs under real torch. The last column marks the rules that [`proflint run`]
 
 | Rule | Reports | Family | In runs |
 |---|---|---|---|"""
+SYMPTOMS_INTRODUCTION = """\
+<!-- Written by scripts/rules_page.py from rules/symptoms.toml. Edit that. -->
+
+# From a symptom to its cause
+
+Run `proflint` on your project first. If it is silent, the cause depends on something that is not in the source, such as
+a loader's length: run the program under [`proflint run`](run.md). If you have a trace file,
+[`proflint trace`](runtime.md) says what it holds.
+
+`proflint explain no log folder` prints a section of this page. It takes a few words, a pasted error message, or a name
+that `proflint trace` prints."""
 
 
-def render() -> str:
+def rules_page() -> str:
     rules = sorted(map(load_rule, rule_names()), key=lambda rule: FAMILIES.index(rule.family))
     lines = [INTRODUCTION]
     for rule in rules:
@@ -47,13 +59,32 @@ def _section(rule: Rule) -> Iterator[str]:
         yield f"Whole programs: [bad.py](../rules/{rule.name}/bad.py), [good.py](../rules/{rule.name}/good.py)."
 
 
+def symptoms_page() -> str:
+    return "\n\n".join([SYMPTOMS_INTRODUCTION, *(part for each in symptoms() for part in _parts(each) if part)]) + "\n"
+
+
+def _parts(symptom: Symptom) -> Iterator[str]:
+    yield f"## {symptom.title}"
+    yield symptom.text
+    if any(rules for _, *rules in symptom.causes):
+        rows = [(cause, ", ".join(f"[`{it}`](rules.md#{it})" for it in rules)) for cause, *rules in symptom.causes]
+        yield "\n".join(["| Cause | Rule |", "|---|---|", *(f"| {cause} | {links} |" for cause, links in rows)])
+    else:
+        yield "\n".join(f"- {cause}" for (cause,) in symptom.causes)
+    yield symptom.advice
+    if len(symptom.diagnoses) == 1:
+        yield f"`proflint trace` calls this `{symptom.diagnoses[0]}`."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
-    if not parser.parse_args().check:
-        PAGE.write_text(render(), encoding="utf-8")
-    elif PAGE.read_text(encoding="utf-8") != render():
-        sys.exit("docs/rules.md is out of date; run python scripts/rules_page.py")
+    only_checks = parser.parse_args().check
+    for name, text in {"rules.md": rules_page(), "symptoms.md": symptoms_page()}.items():
+        if not only_checks:
+            (DOCS / name).write_text(text, encoding="utf-8")
+        elif (DOCS / name).read_text(encoding="utf-8") != text:
+            sys.exit(f"docs/{name} is out of date; run python scripts/rules_page.py")
 
 
 if __name__ == "__main__":

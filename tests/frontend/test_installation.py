@@ -12,6 +12,8 @@ import pytest
 from proflint.catalog import load_rule, rule_names
 from tests.frontend.samples import BAD, GOOD, notebook
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -49,6 +51,7 @@ def test_the_wheel_carries_the_rules_inside_the_package(repository, tmp_path, wr
     assert str(site) in succeed(sys.executable, "-c", "import proflint.catalog as c; print(c.RULES_FOLDER)", **unpacked)
     page = succeed(sys.executable, "-m", "proflint", "explain", "missing-step", **unpacked)
     assert page == load_rule("missing-step").page
+    assert "[missing-step]" in succeed(sys.executable, "-m", "proflint", "explain", "no log folder", **unpacked)
     write("a.py", BAD)
     assert "error[missing-step]" in run(sys.executable, "-m", "proflint", **unpacked).stdout
 
