@@ -14,8 +14,6 @@ import pytest
 from tests.lsp.editor import PATIENCE
 from tests.lsp.programs import GOOD, MISSING_STEP
 
-pytestmark = pytest.mark.slow
-
 COMMAND = [sys.executable, "-m", "proflint", "lsp", "--stdio"]
 
 
