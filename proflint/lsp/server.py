@@ -57,7 +57,7 @@ def _initialize(server: Server, params: types.InitializeParams) -> None:
     # An editor that takes no code actions as such takes commands, which ask it in turn to make the edit.
     if server.client_has(_LITERALS):
         server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(actions.KINDS))(_code_actions)
-    elif server.client_has("workspace.apply_edit"):
+    else:
         server.feature(types.TEXT_DOCUMENT_CODE_ACTION)(_commands)
         server.command(_APPLY_EDIT)(_apply_edit)
 
@@ -148,7 +148,7 @@ async def _code_actions(server: Server, params: types.CodeActionParams) -> list[
 
 
 async def _commands(server: Server, params: types.CodeActionParams) -> list[types.Command]:
-    offered = await _code_actions(server, params)
+    offered = await _code_actions(server, params) if server.client_has("workspace.apply_edit") else []
     uri = params.text_document.uri
     return [
         types.Command(each.title, _APPLY_EDIT, arguments=[each.edit, uri, _versions(server, uri)]) for each in offered

@@ -63,6 +63,11 @@ class Conversation:
     def hover(self):
         return self.ask("textDocument/hover", textDocument={"uri": "file:///not-open.py"}, position=ORIGIN)
 
+    def code_actions(self, uri):
+        everything = {"start": ORIGIN, "end": {"line": 99, "character": 0}}
+        request = {"textDocument": {"uri": uri}, "range": everything, "context": {"diagnostics": []}}
+        return self.ask("textDocument/codeAction", **request)["result"]
+
     def open_endless(self):
         """Gives its URI and the process that checks it, once that has begun."""
         uri = self.open("endless.py", MISSING_STEP + "# endless")
@@ -184,9 +189,7 @@ def test_an_editor_without_code_action_literals_gets_commands(server):
     assert offered["codeActionProvider"] is True
     uri = server.open("train.py", MISSING_STEP)
     server.published()
-    everything = {"start": ORIGIN, "end": {"line": 99, "character": 0}}
-    request = {"textDocument": {"uri": uri}, "range": everything, "context": {"diagnostics": []}}
-    fix, *_ = server.ask("textDocument/codeAction", **request)["result"]
+    fix, *_ = server.code_actions(uri)
     assert set(fix) == {"title", "command", "arguments"}
     assert fix["command"] in offered["executeCommandProvider"]["commands"]
 
@@ -203,7 +206,10 @@ def test_an_editor_without_code_action_literals_gets_commands(server):
 
 
 def test_an_editor_that_can_make_no_edit_is_offered_none(server):
-    assert not server.begin().get("codeActionProvider")
+    server.begin()
+    uri = server.open("train.py", MISSING_STEP)
+    server.published()
+    assert server.code_actions(uri) == []
 
 
 def test_a_malformed_message_is_survived_and_an_orderly_exit_gives_0():
