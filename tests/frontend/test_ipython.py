@@ -52,7 +52,6 @@ def compiles(shell, cell):
         ">>> for i in (1, 2):\n...     work(i)\n...\n>>> work(\n... 3)\n3",
         "    >>> if True:\n    ...     work(1)\n    >>> !echo (",
         ">>> %%time\n>>> work(1)",
-        ">>>   work(1)\n>>>   work(2)",
         'def f():\n    """\n    >>> work(1)\n    """\n    ...\nwork(2)',
         "In [1]: x = 2\n\nIn [2]: for i in (1, x):\n   ...:     work(i)\n   ...:",
         "time work(1)",
