@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from proflint import syntax
 from proflint.bugs import describe_bug
@@ -38,19 +37,20 @@ def analyse(project: Project, search: Search, named: Collection[str], torch_vers
 
 class _Run:
     def __init__(self, project: Project, search: Search, named: Collection[str], torch_version: Version | None) -> None:
-        self._project, self._search, self._named = project, search, named
+        self._search, self._named = search, named
         self._torch_version = torch_version
         self._result = Analysis()
+        self._flow = ProjectAnalysis(project, search, named)
         self._validated: set[Document] = set()
 
     def analyse(self) -> Analysis:
-        flow = ProjectAnalysis(self._project, self._search, self._named)
+        flow = self._flow
         for document in flow.files():
             self._guarded(document, self._validate)
             self._guarded(document, flow.run)
         for file in self._named:
-            if self._search.needs_a_look(file) and (commented := self._project.document(Path(file))):
-                self._guarded(commented, self._validate)
+            if self._search.needs_a_look(file) and flow.index.outline(file):
+                self._guarded(flow.index.document(file), self._validate)
         for entry in flow.entries():
             for timeline in entry.timelines:
                 self._guarded(entry.document, partial(self._check, timeline))
@@ -62,17 +62,22 @@ class _Run:
         try:
             task(document)
         except syntax.ParseError as error:
-            location = document.locate(error.offset, error.offset + 1)
-            self._result.problems.append(
-                [(document, Finding("syntax-error", "error", location, error.message, error.help))]
-            )
-            self._result.partly_seen.add(document.path)
+            self._report(document, error)
         except Exception as error:
             self._result.crashes[document.path] = describe_bug(error)
+
+    def _report(self, document: Document, error: syntax.ParseError) -> None:
+        location = document.locate(error.offset, error.offset + 1)
+        self._result.problems.append(
+            [(document, Finding("syntax-error", "error", location, error.message, error.help))]
+        )
+        self._result.partly_seen.add(document.path)
 
     def _validate(self, document: Document) -> None:
         if str(document.file) in self._named and document not in self._validated:
             self._validated.add(document)
+            for error in self._flow.index.cell_errors.get(str(document.file), ()):
+                self._report(document, error)
             syntax.validate(document)
 
     def _check(self, timeline: Timeline, document: Document) -> None:

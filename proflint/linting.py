@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -117,7 +116,10 @@ class _Run:
     def _report(self, analysis: Analysis, named: Container[str], commented: list[Document]) -> None:
         from proflint.source.ignores import IgnoreComments
 
-        comments = cache(IgnoreComments)
+        by_path: dict[str, IgnoreComments] = {}
+
+        def comments(document: Document) -> IgnoreComments:
+            return by_path.get(document.path) or by_path.setdefault(document.path, IgnoreComments(document))
 
         def is_selected(rule: str, document: Document) -> bool:
             return self._config_for(document.file).reports(rule, document.file)

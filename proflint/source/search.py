@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from proflint.source.decoding import LARGEST_FILE, SourceError
+from proflint.source.decoding import LARGEST_FILE, SourceError, with_plain_spaces
 from proflint.source.document import Document, is_notebook_path
 
 if TYPE_CHECKING:
@@ -32,12 +32,14 @@ class _File:
 
     def _code(self) -> bytes | None:
         if self._document is not None:
-            return self._document.text.encode("utf-8", "replace")
+            return with_plain_spaces(self._document.text.encode("utf-8", "replace"))
         data = b""
         try:
             with open(self._path, "rb", buffering=0) as stream:
                 data = stream.read()
-            return Document.from_bytes(data, self._path).text.encode() if is_notebook_path(self._path) else data
+            return with_plain_spaces(
+                Document.from_bytes(data, self._path).text.encode() if is_notebook_path(self._path) else data
+            )
         except SourceError:
             return None if any(word in data for word in _PROFILER_WORDS) else b""
         except (OSError, ValueError):

@@ -110,7 +110,7 @@ class Outline:
         self.file = file
         self.text = re.sub(r"\r(?!\n)", "\n", text)
         """With no line that ends in a lone carriage return."""
-        lines = list(_statement_lines(_PROSE.sub(_blank, self.text).replace("\r", " ")))
+        lines = list(_statement_lines(_PROSE.sub(_blank, self.text).replace("\r", " ").replace("\xa0", " ")))
         self.code = "\n".join(lines)
         """As long as the text, with comments and strings blanked out and each statement on one line."""
         self.module = Definition(self, "module", "<module>", end=len(text))

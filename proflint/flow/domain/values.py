@@ -198,6 +198,8 @@ class Scope(Container):
     parent: Scope | None
     readers: dict[str, dict[Value, None]] = field(default_factory=dict)
     """By variable, the functions in the hands of unseen code that read it."""
+    open_names: set[str] = field(default_factory=set)
+    """Variables that code which does not parse may read."""
     volatile_names: set[str] = field(default_factory=set)
     """Variables that such a function may assign."""
     star_imports: list[Value] = field(default_factory=list)

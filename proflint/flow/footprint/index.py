@@ -18,6 +18,7 @@ from proflint.source.imports import Import
 from proflint.source.project import Project
 from proflint.source.search import Search, module_name
 from proflint.syntax import ir
+from proflint.syntax.cells import without_broken_cells
 from proflint.syntax.outline import Definition, Outline, outline_of
 
 
@@ -33,6 +34,9 @@ class Index:
         self.project = project
         self.search = search
         self.graph = ImportGraph(project, search)
+        self.cell_errors: dict[str, list[syntax.ParseError]] = {}
+        """By notebook, the cells that count as unseen code."""
+        self._read = cache(self._without_broken_cells)
         self.outline = cache(self._outline)
         self.resolve = cache(self._resolve)
         self.users = cache(self._users)
@@ -43,12 +47,18 @@ class Index:
 
     def document(self, file: str) -> Document:
         """Of a file that has an outline."""
-        document = self.project.document(Path(file))
+        document = self._read(file)
         assert document is not None
         return document
 
-    def _outline(self, file: str) -> Outline | None:
+    def _without_broken_cells(self, file: str) -> Document | None:
         document = self.project.document(Path(file))
+        if document and document.is_notebook:
+            document, self.cell_errors[file] = without_broken_cells(document)
+        return document
+
+    def _outline(self, file: str) -> Outline | None:
+        document = self._read(file)
         return outline_of(document) if document else None
 
     def parsed(self, file: str) -> ir.Code | None:

@@ -73,11 +73,12 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             m.emit(Event("escape" if possible else "inspect", profiler, place, "stored", m.facts, possible=possible))
 
 
-def reflect(m: Machine, owner: Container) -> list[Value]:
-    """What an object holds, for code that gets at it by a name that is not in the source. No footprint sees that."""
-    for profiler in profilers_in(m, owner):
+def reflect(m: Machine, value: Value) -> list[Value]:
+    """A value and its profilers, for code that gets at them by a name that is not in the source. No footprint sees that."""
+    profilers = profilers_in(m, value)
+    for profiler in profilers:
         profiler.built_in = None
-    return list(owner.cells.ever_held)
+    return [value, *profilers]
 
 
 def _fills_lists(value: Value) -> bool:
@@ -120,7 +121,9 @@ def put(m: Machine, holder: Container, key: object, value: Value) -> None:
         m.seen.published[holder, key, value] = None
     if is_scalar(value):
         return
-    if isinstance(holder, Scope):
+    if isinstance(holder, Scope) and key in holder.open_names:
+        escape(m, *reflect(m, value))
+    elif isinstance(holder, Scope):
         readers = holder.readers.get(key, ()) if isinstance(key, str) else ()
         if readers:
             escape(m, *(readers if profilers_in(m, value) else [value]))

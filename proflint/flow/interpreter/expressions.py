@@ -15,6 +15,7 @@ from proflint.flow.domain.values import (
     Scope,
     Series,
     Unknown,
+    Unloaded,
     Value,
     gaps,
     is_scalar,
@@ -32,7 +33,7 @@ from proflint.flow.interpreter import (
     statements,
     uses,
 )
-from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.escapes import escape, forget, reflect
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.timeline.events import events_in
 from proflint.model.count import ONE, Count
@@ -86,13 +87,26 @@ def _variable(m: Machine, name: str) -> Value:
     return m.derived(("variable", name), scope, origin=Origin.UNSEEN)
 
 
+def _hand_over(m: Machine, expr: ir.Name) -> None:
+    """The stand-in for unseen code may use or assign the names in that code, now or from a function that it defines."""
+    for unseen in m.frame.scope.document.unseen:
+        for name in sorted(unseen.names) if unseen.start <= expr.start < unseen.end else ():
+            scope = m.frame.scope.owner_of(name)
+            scope.open_names.add(name)
+            if name in scope.cells.values and not isinstance(value := scope.cells.values[name], External | Unloaded):
+                escape(m, *reflect(m, value))
+                forget(m, scope, [name])
+
+
 def _name(m: Machine, expr: ir.Name) -> Value:
+    _hand_over(m, expr)
     return modules.resolve_if_needed(m, _variable(m, expr.id))
 
 
 def reference(m: Machine, expr: ir.Expr) -> Value:
     """Like `evaluate`, for something that is about to be called, subclassed or looked into."""
     if isinstance(expr, ir.Name):
+        _hand_over(m, expr)
         return _variable(m, expr.id)
     if not isinstance(expr, ir.Attribute):
         return evaluate(m, expr)

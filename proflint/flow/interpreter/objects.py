@@ -184,7 +184,7 @@ def _instance_attribute(m: Machine, instance: Instance, name: str, site: Site) -
         return DictObject(instance.cells)
     if name == "__dict__":
         instance.cells.is_unreliable = True
-        escape(m, instance, *reflect(m, instance))
+        escape(m, *reflect(m, instance))
     if own is UNBOUND and (private := _MANGLED_NAME.fullmatch(name)) and private[1] in instance.cells.values:
         return _instance_attribute(m, instance, private[1], site)
     if UNBOUND in options:

@@ -154,7 +154,7 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
     def forget(holder: Container, names: Iterable[str]) -> None:
         for name in sorted(names):
             unknown = objects.unknown_named(name)
-            unknown.taint = unknown.taint.union(why, m.loops) - {Origin.UNSEEN}
+            unknown.taint = (unknown.taint - {Origin.UNSEEN} | why).union(m.loops)
             m.store.write(holder.cells, name, unknown)
 
     assigns_any = not _ASSIGNING_BY_NAME.isdisjoint(summary.calls) or "__dict__" in summary.own_attributes

@@ -33,7 +33,7 @@ class _AnyAttribute(Modelled):
     held: list[Value]
 
     def parts(self) -> Iterator[Value]:
-        return iter((self.owner, *self.held))
+        return iter(self.held)
 
     def call(self, m: Machine, arguments: Arguments) -> Value:
         return calls.unseen(m, self.owner, arguments)
