@@ -1,5 +1,6 @@
 """Runs the flow analysis and the checks over a project."""
 
+import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +14,7 @@ from proflint.flow.timeline.events import Timeline, Use, events_in
 from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import Schedule
 from proflint.model.signatures import Version
-from proflint.source.document import Document
+from proflint.source.document import Document, display_path
 from proflint.source.project import Project
 from proflint.source.search import Search
 
@@ -32,7 +33,10 @@ class Analysis:
 
 def analyse(project: Project, search: Search, named: Collection[str], torch_version: Version | None) -> Analysis:
     """The verdict on every profiler that the `named` files may have a part in."""
-    return syntax.with_deep_stack(_Run(project, search, named, torch_version).analyse)
+    try:
+        return syntax.with_deep_stack(lambda: _Run(project, search, named, torch_version).analyse())
+    except Exception as error:  # In finding the slice, which belongs to no one file.
+        return Analysis(crashes={display_path(os.path.commonpath(list(named))): describe_bug(error)})
 
 
 class _Run:
@@ -49,7 +53,7 @@ class _Run:
             self._guarded(document, self._validate)
             self._guarded(document, flow.run)
         for file in self._named:
-            if self._search.needs_a_look(file) and flow.index.outline(file):
+            if (self._search.needs_a_look(file) or flow.may_hide_a_profiler(file)) and flow.index.outline(file):
                 self._guarded(flow.index.document(file), self._validate)
         for entry in flow.entries():
             for timeline in entry.timelines:

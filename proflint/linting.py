@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -100,7 +101,7 @@ class _Run:
         self.result.schedules.extend(analysis.schedules)
         self.result.documents.update({each.path: each for each in project.documents if str(each.file) in named})
         self.result.dependencies.update(each.file for each in project.documents if str(each.file) not in named)
-        self._report(analysis, named, commented)
+        self._report(analysis, project, named, commented)
 
     def _read(self, file: Path, project: Project) -> Document | None:
         try:
@@ -113,19 +114,20 @@ class _Run:
                 self.result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
             return None
 
-    def _report(self, analysis: Analysis, named: Container[str], commented: list[Document]) -> None:
+    def _report(self, analysis: Analysis, project: Project, named: Container[str], commented: list[Document]) -> None:
         from proflint.source.ignores import IgnoreComments
 
-        by_path: dict[str, IgnoreComments] = {}
-
-        def comments(document: Document) -> IgnoreComments:
-            return by_path.get(document.path) or by_path.setdefault(document.path, IgnoreComments(document))
+        @cache
+        def comments(file: Path) -> IgnoreComments:
+            document = project.document(file)  # As it is written, with any cell that the analysis left out.
+            assert document is not None
+            return IgnoreComments(document)
 
         def is_selected(rule: str, document: Document) -> bool:
             return self._config_for(document.file).reports(rule, document.file)
 
         for places in analysis.problems:
-            suppressed = [comments(document).suppresses(finding) for document, finding in places]
+            suppressed = [comments(document.file).suppresses(finding) for document, finding in places]
             anchor = next((place for place in places if str(place[0].file) in named), None)
             if anchor and not any(suppressed) and all(is_selected(each.rule, at) for at, each in (places[0], anchor)):
                 self.result.findings.append(anchor[1])
@@ -134,8 +136,8 @@ class _Run:
             checked = {rule for rule in rule_names() if all_in_sight and is_selected(rule, document)}
             self.result.findings += [
                 each
-                for each in comments(document).unused(checked.__contains__)
-                if not comments(document).suppresses(each) and is_selected(each.rule, document)
+                for each in comments(document.file).unused(checked.__contains__)
+                if not comments(document.file).suppresses(each) and is_selected(each.rule, document)
             ]
 
 

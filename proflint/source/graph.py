@@ -1,57 +1,62 @@
 """Which files of a project can be in one program."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from typing import TypeVar
 
 from proflint.source.project import Project
 from proflint.source.search import Search, module_name
 
+T = TypeVar("T")
+
 
 class ImportGraph:
-    """Built from the imports of every file, so it is asked only where that saves more than it costs."""
-
     def __init__(self, project: Project, search: Search) -> None:
         self._project, self._search = project, search
         self._find = cache(project.find_from)
+        self._imports = cache(lambda path: set(self._imported_by(path)))
         self.programs_of = cache(lambda file: self.programs_with([file]))
 
     def programs_with(self, files: Iterable[str]) -> set[str]:
         """These files, those that import them, and all that any of those import."""
-        imports, importers = self._edges
-        return _closure(_closure(files, importers), imports)
-
-    @cached_property
-    def _edges(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
-        imports = {path: set(self._imported_by(path)) for path in self._search.files}
-        importers: dict[str, set[str]] = {}
-        for path, others in imports.items():
-            for other in others:
-                importers.setdefault(other, set()).add(path)
-        return imports, importers
+        return set(closure(closure(files, self._importers), self._imports))
 
     def _imported_by(self, path: str) -> Iterator[str]:
-        file, folder = self._search.files[path], os.path.dirname(path)
-        yield os.path.join(os.path.dirname(folder) if path.endswith("__init__.py") else folder, "__init__.py")
-        for each in file.imports:
+        file, folder = self._search.files.get(path), os.path.dirname(path)
+        yield from (
+            []
+            if file is None
+            else [os.path.join(os.path.dirname(folder) if path.endswith("__init__.py") else folder, "__init__.py")]
+        )
+        for each in file.imports if file else ():
             if found := self._find(folder, each.module, each.level):
                 yield found
                 yield from filter(None, [each.member and self._project.submodule(found, each.member)])
-            if file.sets_search_path:
-                yield from self._by_name.get(each.module.rpartition(".")[2], ())
+            if file and file.sets_search_path:
+                name = each.module.rpartition(".")[2]
+                yield from (other for other in self._search.files if other.endswith(f"{os.sep}{name}.py"))
+
+    def _importers(self, path: str) -> Iterator[str]:
+        inside = self._search.files if path.endswith("__init__.py") else ()
+        yield from (other for other in inside if other.startswith(path.removesuffix("__init__.py")))
+        yield from (other for other in self._by_name.get(module_name(path), ()) if path in self._imports(other))
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
+        """The files by each name in their imports."""
         found: dict[str, list[str]] = {}
-        for path in self._search.files:
-            found.setdefault(module_name(path), []).append(path)
+        for path, file in self._search.files.items():
+            for name in file.imported_names:
+                found.setdefault(name, []).append(path)
         return found
 
 
-def _closure(start: Iterable[str], edges: Mapping[str, set[str]]) -> set[str]:
-    reached = set(start)
-    pending = list(reached)
-    for file in pending:
-        pending += (new := edges.get(file, set()) - reached)
-        reached |= new
-    return reached
+def closure(start: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:
+    """In the order of a breadth-first search."""
+    found = list(reached := dict.fromkeys(start))
+    for each in found:
+        new = [other for other in dict.fromkeys(neighbours(each)) if other not in reached]
+        reached.update(dict.fromkeys(new))
+        found += new
+    return found

@@ -55,6 +55,10 @@ class _File:
 
         return list(set(imports_in((self._code() or b"").replace(b"\r\n", b"\n").replace(b"\r", b"\n"))))
 
+    @cached_property
+    def imported_names(self) -> set[str]:
+        return {name for each in self.imports for name in (each.module.rpartition(".")[2], each.member) if name}
+
 
 _kept: dict[str, tuple[tuple[int, int], _File]] = {}
 """For a language server, which searches the same files after each edit."""

@@ -74,7 +74,9 @@ class ExpressionLowerer:
         outer, start = (self.code, self.body), self.cursor.position
         code.parent = self.code
         self.body.children.append(code)
-        self.code, self.body = code, ir.Body() if is_deferred else code.body
+        self.code, self.body = code, ir.Body()
+        if not is_deferred:
+            code.body = self.body
         yield
         self.close()
         self.code, self.body = outer

@@ -256,7 +256,7 @@ class _StatementLowerer(PatternLowerer):
                 self.cursor.position = code.definition.end
         else:
             with self.nested(code):
-                code.body.statements = self._suite(node)
+                self.body.statements = self._suite(node)
         return statement
 
     def _ClassDef(self, node: cst.ClassDef) -> ir.Stmt:
@@ -272,5 +272,5 @@ class _StatementLowerer(PatternLowerer):
         )
         code.definition = self._outlined(code)
         with self.nested(code):
-            code.body.statements = self._suite(node)
+            self.body.statements = self._suite(node)
         return statement

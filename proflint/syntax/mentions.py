@@ -20,8 +20,12 @@ class Mentions:
         self.code = code
 
     @cached_property
+    def _without_imports(self) -> str:
+        return _IMPORT.sub("", self.code) if "import" in self.code else self.code
+
+    @cached_property
     def _found(self) -> set[tuple[str, str]]:
-        code = _IMPORT.sub("", self.code) if "import" in self.code else self.code
+        code = self._without_imports
         return set(_CHAIN.findall(_SUPER.sub("self", code) if "super" in code else code))
 
     @cached_property
@@ -54,7 +58,9 @@ class Mentions:
     def bound_beside(self, names: set[str] | None = None) -> set[str]:
         """The variables that are assigned: all of them, or those of the statements that mention one of `names`."""
         lines = [
-            each for each in self.code.split("\n") if names is None or not names.isdisjoint(re.findall(_NAME, each))
+            each
+            for each in self._without_imports.split("\n")
+            if names is None or not names.isdisjoint(re.findall(_NAME, each))
         ]
         lists = _target_lists("\n".join(lines))
         chained = (

@@ -110,7 +110,8 @@ class Outline:
         self.file = file
         self.text = re.sub(r"\r(?!\n)", "\n", text)
         """With no line that ends in a lone carriage return."""
-        lines = list(_statement_lines(_PROSE.sub(_blank, self.text).replace("\r", " ").replace("\xa0", " ")))
+        code = _PROSE.sub(_blank, self.text).replace("\r", " ").replace("\t", " ")
+        lines = list(_statement_lines(code if code.isascii() else re.sub(r"[^\w\x00-\x7f]", " ", code)))
         self.code = "\n".join(lines)
         """As long as the text, with comments and strings blanked out and each statement on one line."""
         self.module = Definition(self, "module", "<module>", end=len(text))
@@ -204,7 +205,7 @@ def _statement_lines(code: str) -> Iterator[str]:
 
 
 def _indent(line: str) -> int:
-    return len(line[: len(line) - len(line.lstrip())].rpartition("\f")[2].expandtabs())
+    return len(line[: len(line) - len(line.lstrip())].rpartition("\f")[2])
 
 
 def _colon(header: str) -> int:

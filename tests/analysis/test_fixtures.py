@@ -1,10 +1,11 @@
-"""Every fixture carries its own expectation.
+"""Every fixture carries its own expectation, and is linted as a project of its own.
 
-In `boundaries/`, a comment such as `# error[missing-step]` marks each line that must be reported. In `programs/`,
-the `# expect:` line lists the rules that a whole program must trip: `nothing`, `a`, `a, b`, or `a|b` for either.
+A comment such as `# error[missing-step]` marks a line that must be reported, and then no other may be. A program
+without such marks has an `# expect:` line with the rules to trip: `nothing`, `a`, `a, b`, or `a|b` for either.
 """
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,32 +14,57 @@ from proflint import lint_paths
 from proflint.catalog import rule_names
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-BOUNDARIES = sorted((FIXTURES / "boundaries").glob("*.py"))
-PROGRAMS = sorted((FIXTURES / "programs").iterdir())
+ALL = sorted(path for folder in FIXTURES.iterdir() for path in folder.iterdir() if path.name != "__pycache__")
 
 
-def marked(path):
-    lines = enumerate(path.read_text().splitlines(), 1)
-    return {(number, *mark) for number, line in lines for mark in re.findall(r"# (error|warning)\[([a-z-]+)\]", line)}
+def files_of(fixture):
+    return sorted(path for path in fixture.rglob("*") if path.suffix in (".py", ".yaml")) or [fixture]
 
 
-def labelled(program):
-    label = re.search(r"# expect: ([a-z|, -]+)", (program / "main.py" if program.is_dir() else program).read_text())
-    return [set(item.strip().split("|")) for item in label[1].split(",") if item.strip() != "nothing"]
+def marked(fixture):
+    lines = ((path.name, *each) for path in files_of(fixture) for each in enumerate(path.read_text().splitlines(), 1))
+    mark = re.compile(r"# (error|warning)\[([a-z-]+)\]")
+    return {(name, number, *each) for name, number, line in lines for each in mark.findall(line)}
 
 
-@pytest.mark.parametrize("path", BOUNDARIES, ids=lambda path: path.stem)
-def test_exactly_the_marked_lines_are_reported(path):
-    assert {(each.line, each.severity, each.rule) for each in lint_paths([path])} == marked(path)
+def labelled(fixture):
+    label = re.search(r"# expect: ([a-z|, -]+)", (fixture / "main.py" if fixture.is_dir() else fixture).read_text())
+    items = label[1].split(",") if label else []
+    return [set(item.strip().split("|")) for item in items if item.strip() != "nothing"]
 
 
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
-def test_program_trips_the_rules_of_its_label(program):
-    wanted, reported = labelled(program), {each.rule for each in lint_paths([program])}
-    assert all(either & reported for either in wanted)
-    assert reported <= set().union(*wanted)
+@pytest.fixture
+def copied(tmp_path):
+    def copy(fixture):
+        (tmp_path / ".git").mkdir()
+        shutil.copytree(fixture, tmp_path, dirs_exist_ok=True) if fixture.is_dir() else shutil.copy(fixture, tmp_path)
+        return tmp_path
+
+    return copy
 
 
-def test_every_rule_has_a_program_that_trips_it():
-    tripped = {rule for program in PROGRAMS for either in labelled(program) for rule in either}
+@pytest.mark.parametrize("fixture", ALL, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_fixture_gives_what_it_expects(fixture, copied):
+    findings = lint_paths([copied(fixture)])
+    if marks := marked(fixture):
+        assert {(Path(each.path).name, each.line, each.severity, each.rule) for each in findings} == marks
+    else:
+        wanted, reported = labelled(fixture), {each.rule for each in findings}
+        assert all(either & reported for either in wanted)
+        assert reported <= set().union(*wanted)
+
+
+@pytest.mark.parametrize("fixture", [each for each in ALL if each.is_dir()], ids=lambda path: path.stem)
+def test_which_files_are_named_changes_no_verdict(fixture, copied):
+    root = copied(fixture)
+    whole = lint_paths([root])
+    for file in files_of(root):
+        alone = lint_paths([file])
+        assert {each.rule for each in alone} <= {each.rule for each in whole}
+        assert set(alone) >= {each for each in whole if Path(each.path) == file}
+
+
+def test_every_rule_that_reads_source_has_a_fixture_that_trips_it():
+    tripped = {rule for fixture in ALL for either in labelled(fixture) for rule in either}
+    tripped |= {rule for fixture in ALL for *_, rule in marked(fixture)}
     assert tripped == set(rule_names()) - {"syntax-error"}

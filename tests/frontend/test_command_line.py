@@ -5,8 +5,8 @@ import shlex
 import pytest
 
 import proflint
-import proflint.analysis
 from proflint.catalog import load_rule, rule_names
+from proflint.flow.entries.runs import Runner
 from tests.frontend.samples import BAD, GOOD, HEAD, LOOP, MARKDOWN, WARNED, WITH, code_cell, notebook
 
 
@@ -106,14 +106,14 @@ def test_large_outputs_are_ordinary(write, rules):
 
 @pytest.fixture
 def buggy_analysis(monkeypatch):
-    real = proflint.analysis.analyse
+    real = Runner.run
 
-    def analyse(documents, *arguments):
-        if any(document.path == "a.py" for document in documents):
+    def run(self, entry, program):
+        if entry.document.path == "a.py":
             raise KeyError("boom")
-        return real(documents, *arguments)
+        return real(self, entry, program)
 
-    monkeypatch.setattr(proflint.analysis, "analyse", analyse)
+    monkeypatch.setattr(Runner, "run", run)
 
 
 def test_a_bug_names_its_file_and_hides_no_other(write, cli, buggy_analysis):

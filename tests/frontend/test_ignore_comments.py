@@ -35,7 +35,6 @@ def test_comments_in_reach_suppress(header, newline):
     [
         f"{IGNORE}\n\n{WITH}",
         f"x = 1  {IGNORE}\n{WITH}",
-        f"{WITH}\n    {IGNORE}",
         f"{WITH}  # proflint: ignore[never-started]",
         f"{WITH}  # proflint: ignore[missing_step]",
         f"{WITH}  # proflint: ignore",
@@ -46,6 +45,10 @@ def test_comments_in_reach_suppress(header, newline):
 )
 def test_other_comments_suppress_nothing_and_are_reported(header):
     assert rules_of(HEAD + header + LOOP) == ["missing-step", "unused-ignore"]
+
+
+def test_a_comment_at_any_place_that_the_finding_shows_suppresses_it():
+    assert rules_of(f"{HEAD}{WITH}\n    {IGNORE}{LOOP}") == []
 
 
 @pytest.mark.parametrize("string", ["'{}'", '"\\"{}"', '"""\n"\n{}\n"""', "r'''\\'''{}'''", 'f"{{1}} {}"'])

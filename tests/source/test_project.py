@@ -53,11 +53,10 @@ def test_only_a_package_has_submodules(write):
 
 
 def test_a_buffer_that_was_never_saved_can_be_imported(root):
-    project, importer, new = Project(), str(root / "train.py"), root / "new.py"
-    assert project.find(importer, "new") is None
-    project.add([Document.from_text("STEPS = 3", new)])
+    importer, new = str(root / "train.py"), root / "new.py"
+    assert Project().find(importer, "new") is None
+    project = Project(overlays={str(new): Document.from_text("STEPS = 3", new)})
     assert project.find(importer, "new") == str(new)
-    assert project.read(str(new)) == b"STEPS = 3"
     assert project.document(new).text == "STEPS = 3"
 
 
@@ -65,30 +64,10 @@ def test_what_cannot_be_read_is_none(root, write):
     (undecodable,) = write({"latin.py": b"name = '\xe9'"})
     assert Project().document(undecodable) is None
     assert Project().document(root / "gone.py") is None
-    assert Project().read(str(root / "gone.py")) is None
-    assert Project().read(str(root)) is None
+    assert Project().document(root) is None
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs FIFOs")
 def test_a_fifo_is_not_waited_for(root):
     os.mkfifo(root / "pipe.py")
-    assert Project().read(str(root / "pipe.py")) is None
-
-
-def test_importers_are_found_in_the_project_but_not_in_its_environments(write):
-    files = {
-        "pkg/tracing.py": "",
-        "scripts/train.py": "from pkg import (\n    data,\n    tracing,\n)",
-        "scripts/notes.py": "# tracing is slow",
-        "env/pyvenv.cfg": "",
-        "env/lib/user.py": "import tracing",
-    }
-    tracing, train, *_ = write(files)
-    assert [file for file, _ in Project().importers(tracing)] == [train]
-
-
-def test_the_files_that_were_read_are_remembered(write):
-    train, utils, _ = write({"train.py": "import utils", "utils.py": "", "unrelated.py": ""})
-    project = Project()
-    project.screen.explore([str(train)])
-    assert project.files_read == {train, utils}
+    assert Project().document(root / "pipe.py") is None

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from proflint.source.document import Document, read_document
-from proflint.syntax import ParseError, ir, parse
+from proflint.syntax import ParseError, ir, parse, validate
 
 TRICKY = """\
 i = f if (i) else [n for n in i if not n]  # a comment with f(i) and a ) in it
@@ -41,14 +41,13 @@ def nodes_in(node):
             yield from nodes_in(each)
     elif dataclasses.is_dataclass(node):
         yield node
-        names = (
-            ["parameters", "body"] if isinstance(node, ir.Code) else [each.name for each in dataclasses.fields(node)]
-        )
+        own = {ir.Code: ["parameters", "body"], ir.Body: ["statements"]}
+        names = own.get(type(node)) or [each.name for each in dataclasses.fields(node)]
         yield from nodes_in([getattr(node, name) for name in names if name not in ("parent", "siblings")])
 
 
 def call_spans(text):
-    return {(call.start, call.end) for code in parsed(text).walk() for call in code.calls}
+    return {(call.start, call.end) for code in parsed(text).walk() for call in code.body.calls}
 
 
 def call_spans_by_python(text):
@@ -86,7 +85,7 @@ def test_positions_in_the_standard_library(module):
 
 def test_a_statement_spans_its_block_and_its_header_ends_at_the_colon():
     text = "for key in {1: 2}[1:]:  # why: so\n    step()\n\n# after\nstop()\n"
-    loop = parsed(text).body[0]
+    loop = parsed(text).body.statements[0]
     assert text[loop.start : loop.header_end] == "for key in {1: 2}[1:]:"
     assert text[loop.start : loop.end].endswith("step()")
 
@@ -131,10 +130,10 @@ def test_syntax_up_to_python_3_14(statement):
 def test_a_failure_names_its_cause_and_line(source, cause, line, line_end):
     document = Document.from_text(source.replace("\n", line_end), Path("train.py"))
     with pytest.raises(ParseError) as failure:
-        parse(document)
+        validate(document)
     assert cause in failure.value.message
     assert document.locate(failure.value.offset, failure.value.offset).line == line
 
 
 def test_conflict_markers_in_a_string_are_text():
-    assert parsed("text = '''\n<<<<<<< HEAD\n'''\n").bound == {"text"}
+    assert parsed("text = '''\n<<<<<<< HEAD\n'''\n").body.bound == {"text"}

@@ -56,6 +56,11 @@ class ProjectAnalysis:
                 ran = dict.fromkeys(code.outlined for code in entry.executed if code.outlined.file == file)
                 self._want(caller for each in ran for caller in self.known.slice.callers.get(each, ()))
 
+    def may_hide_a_profiler(self, file: str) -> bool:
+        """Whether it is a notebook with a cell that does not parse, and that speaks of torch's profiler."""
+        cells = self.index.document(file).unseen if self.index.cell_errors.get(file) else ()
+        return any(cell.names >= {"torch", "profiler"} or "PyTorchProfiler" in cell.names for cell in cells)
+
     def entries(self) -> list[Entry]:
         """A function that another entry calls is judged there, with its real arguments."""
         runs = Counter(code for entry in self._entries for code in entry.executed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from proflint import syntax
 from proflint.flow.domain.limits import LONGEST_REEXPORT
 from proflint.flow.footprint.search_path import added_folders
 from proflint.source.document import Document
-from proflint.source.graph import ImportGraph
+from proflint.source.graph import ImportGraph, closure
 from proflint.source.imports import Import
 from proflint.source.project import Project
 from proflint.source.search import Search, module_name
@@ -200,7 +200,7 @@ class Index:
 
     def _ancestors(self, cls: Definition) -> list[Definition]:
         """Itself first."""
-        return _closure(cls, self._bases)
+        return closure([cls], self._bases)
 
     def _descendants(self, cls: Definition) -> list[Definition]:
         """Itself first."""
@@ -209,15 +209,8 @@ class Index:
             top = base.owner or base
             return [each for each, _ in self.users(top.file, top.name) if base in self._bases(each)]
 
-        return _closure(cls, subclasses)
+        return closure([cls], subclasses)
 
     def _family(self, cls: Definition) -> list[Definition]:
         """The classes whose methods may be handed an instance of this one as `self`."""
         return list(dict.fromkeys(each for lower in self.descendants(cls) for each in self.ancestors(lower)))
-
-
-def _closure(first: Definition, neighbours: Callable[[Definition], list[Definition]]) -> list[Definition]:
-    found = [first]
-    for each in found:
-        found += [other for other in dict.fromkeys(neighbours(each)) if other not in found]
-    return found

@@ -97,9 +97,9 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
         m.need(callee)
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
     m.work(work_of_method(name))
-    return unseen_result(
-        m, callee if name and isinstance(callee, Unknown | Unloaded) else NONE, arguments, name, callee
-    )
+    # What an unknown model returns is not worth a look at the model. What a method or a decorator returns is.
+    is_telling = isinstance(callee, Unknown | Unloaded) and (name or any(map(is_function, arguments.values())))
+    return unseen_result(m, callee if is_telling else NONE, arguments, name, callee)
 
 
 def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "", callee: Value = NONE) -> Unknown:

@@ -29,7 +29,7 @@ from proflint.flow.domain.values import (
     is_scalar,
 )
 from proflint.flow.footprint.summaries import Summary
-from proflint.flow.interpreter import calls, modules, objects
+from proflint.flow.interpreter import calls, fields, modules, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine, NotRun
 from proflint.syntax.outline import Definition
@@ -110,6 +110,13 @@ def must_run(m: Machine, function: Function, definition: Definition, arguments: 
         return True  # A decorator, whose wrapper will call what it is given.
     receiver = _receiver(definition, arguments)
     summary = _summary(m, definition, receiver)
+    if (
+        receiver
+        and receiver.cls
+        and "__init__" in summary.own_attributes
+        and fields.generating_class(receiver.cls, is_inherited=True)
+    ):
+        return True  # It may call an `__init__` that has no source to sum up.
     values = _within_reach(m, summary, function, arguments)
     return (m.tracks_objects and summary.may_not_return) or is_followed(m, *values)
 
