@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 import click
 
 from proflint.cli import Failure
-from proflint.report.terminal import echo, paint, printable, wants_colour
+from proflint.report.terminal import echo, paint, printable, terminal_width, wants_colour
 from proflint.runtime.wording import counted, duration
 
 if TYPE_CHECKING:
-    from proflint.runtime.trace import Step, Trace
+    from proflint.runtime.diagnosis import Diagnosis
+    from proflint.runtime.trace import Cost, Step, Trace
 
 _MOST_LISTED_STEPS = 20
 _PROGRESS_FROM_BYTES = 20_000_000
@@ -32,42 +33,39 @@ _PROGRESS_FROM_GZIP_BYTES = 1_000_000
 def command(paths: tuple[Path, ...], output_format: str) -> None:
     """Say what trace files hold, and what is wrong with them.
 
-    Folders are searched for .json and .json.gz traces. Exits 1 if a trace is damaged or empty, or none is found.
+    Folders are searched for .json and .json.gz traces, and - is standard input. Exits 1 if a trace is faulty, or if a
+    folder lacks a rank or holds no trace.
     """
-    from proflint.runtime.diagnosis import is_sound
+    from proflint.runtime.diagnosis import diagnose_ranks
+    from proflint.runtime.trace_folder import read_traces
 
+    paths = tuple(dict.fromkeys(Path("/dev/stdin") if str(path) == "-" else path for path in paths))
     for path in paths:
         if not path.exists():
             raise Failure(f"{path}: no such file or folder; a profiler that never records does not create its folder")
-    traces: list[Trace] = []
-    barren = []
-    for path in dict.fromkeys(paths):
-        before = len(traces)
-        for trace in _traces_at(path):
+    as_text = output_format == "text"
+    every_trace: list[Trace] = []
+    entries: list[dict[str, object]] = []
+    folder_failed = False
+    for path in paths:
+        traces = []
+        for trace in read_traces(path, _read) if path.is_dir() else [_read(path)]:
             traces.append(trace)
-            if output_format == "text":
+            if as_text:
                 echo("\n".join(_text(trace)) + "\n")
-        if len(traces) == before:
-            barren.append(path)
+        if not traces:
             echo(f"{printable(str(path))}: no traces in this folder; lint the script to learn why", err=True)
-    sound = list(filter(is_sound, traces))
-    if output_format == "json":
-        echo(json.dumps(list(map(_json, traces)), indent=2))
-    elif traces:
-        if any(trace.steps for trace in sound):
-            echo('If a viewer shows only "step 0" for a sound trace with steps, the viewer is at fault.')
-        echo(f"Read {counted(len(traces), 'file')}: {len(sound)} sound, {len(traces) - len(sound)} faulty.")
-    sys.exit(1 if barren or len(sound) < len(traces) else 0)
-
-
-def _traces_at(path: Path) -> Iterator[Trace]:
-    from proflint.runtime.trace import json_files
-
-    if not path.is_dir():
-        yield _read(path)
-        return
-    # A log folder also holds configurations and metrics.
-    yield from (trace for trace in map(_read, json_files(path)) if not trace.is_other_json)
+        about_folder = diagnose_ranks(traces) if path.is_dir() else []
+        if as_text and about_folder:
+            echo("\n".join([f"{_heading(path)}:", *_diagnoses(about_folder), ""]))
+        folder_failed |= not traces or any(diagnosis.is_fault for diagnosis in about_folder)
+        every_trace += traces
+        entries += (_json(trace, about_folder) for trace in traces)
+    if not as_text:
+        echo(json.dumps(entries, indent=2))
+    elif every_trace:
+        echo("\n".join(_summary(every_trace)))
+    sys.exit(1 if folder_failed or not all(entry["sound"] for entry in entries) else 0)
 
 
 def _read(file: Path) -> Trace:
@@ -86,17 +84,49 @@ def _read(file: Path) -> Trace:
 def _text(trace: Trace) -> Iterator[str]:
     from proflint.runtime.diagnosis import diagnose, is_sound
 
-    colour = wants_colour()
-    verdict = "sound" if is_sound(trace) else paint("faulty", "error", colour)
-    yield f"{paint(printable(str(trace.path)), 'strong', colour)}: {verdict}"
+    sound = is_sound(trace)
+    yield f"{_heading(trace.path)}: {'sound' if sound else paint('faulty', 'error', wants_colour())}"
     if trace.has_work or not trace.error:
         facts = [counted(len(trace.steps), "step"), _work(trace), duration(trace.duration_us)]
         if trace.rank is not None:
             facts.append(f"rank {trace.rank}")
         yield f"  {'before the damage: ' if trace.error else ''}{', '.join(facts)}"
     yield from _steps(trace.steps)
-    for diagnosis in diagnose(trace):
-        heading = paint(f"{diagnosis.severity}[{diagnosis.kind}]", diagnosis.severity, colour)
+    if sound:
+        yield from _costs("operators", trace.top_operators)
+        yield from _costs("kernels", trace.top_kernels)
+    yield from _diagnoses(diagnose(trace))
+
+
+def _summary(traces: Sequence[Trace]) -> Iterator[str]:
+    from proflint.runtime.diagnosis import is_sound
+    from proflint.runtime.trace_folder import has_tensorboard_name
+
+    sound = list(filter(is_sound, traces))
+    # One release of TensorBoard's plug-in drops the steps that are labels, and makes up a step 0.
+    affected = (trace for trace in sound if trace.steps_are_labels and has_tensorboard_name(trace.path))
+    if any(step.number for trace in affected for step in trace.steps):
+        yield 'If TensorBoard shows only "step 0" for a sound trace with steps, the viewer is at fault.'
+    yield f"Read {counted(len(traces), 'file')}: {len(sound)} sound, {len(traces) - len(sound)} faulty."
+
+
+def _heading(path: Path) -> str:
+    return paint(printable(str(path)), "strong", wants_colour())
+
+
+def _costs(noun: str, costs: Sequence[Cost]) -> Iterator[str]:
+    if costs:
+        yield f"  {noun} that take the most time:"
+    width = terminal_width()
+    for cost in costs:
+        # The name of a templated kernel runs to thousands of characters.
+        line = f"    {duration(cost.duration_us):>9} {cost.count:>7,} x {printable(cost.name.removeprefix('void '))}"
+        yield line if len(line) <= width else line[: width - 3] + "..."
+
+
+def _diagnoses(diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
+    for diagnosis in diagnoses:
+        heading = paint(f"{diagnosis.severity}[{diagnosis.kind}]", diagnosis.severity, wants_colour())
         yield f"  {heading} {printable(diagnosis.message)}"
         yield f"    {diagnosis.help}"
 
@@ -112,7 +142,7 @@ def _work(part: Trace | Step) -> str:
     return f"{counted(part.operators, 'operator')}, {counted(part.kernels, 'GPU kernel')}"
 
 
-def _json(trace: Trace) -> dict[str, object]:
+def _json(trace: Trace, about_folder: Sequence[Diagnosis]) -> dict[str, object]:
     from proflint.runtime.diagnosis import diagnose, is_sound
 
     return {
@@ -132,5 +162,13 @@ def _json(trace: Trace) -> dict[str, object]:
         "launches": trace.launches,
         "duration_us": round(trace.duration_us, 3),
         "rank": trace.rank,
+        "world_size": trace.world_size,
+        "top_operators": list(map(_json_cost, trace.top_operators)),
+        "top_kernels": list(map(_json_cost, trace.top_kernels)),
         "diagnoses": list(map(asdict, diagnose(trace))),
+        "folder_diagnoses": list(map(asdict, about_folder)),
     }
+
+
+def _json_cost(cost: Cost) -> dict[str, object]:
+    return {"name": cost.name, "count": cost.count, "duration_us": round(cost.duration_us, 3)}

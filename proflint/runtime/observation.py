@@ -14,7 +14,8 @@ from threading import Event
 from typing import Literal
 
 from proflint.runtime.interpreter import TIME_LIMIT_S, Interpreter
-from proflint.runtime.trace import Trace, read_traces
+from proflint.runtime.trace import Trace
+from proflint.runtime.trace_folder import read_traces
 
 Ending = Literal["clean", "exception", "crash", "hang", "other"]
 

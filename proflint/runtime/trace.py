@@ -1,39 +1,44 @@
-"""What a trace file holds. Of each event only a few numbers are kept, so large files fit in little memory."""
+"""What a trace file holds."""
 
+import heapq
 import math
-import re
-from array import array
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from proflint.runtime.trace_events import EventStream, TraceError
+from proflint.runtime.intervals import Interval, count_within, covered
+from proflint.runtime.launches import Pairing, pair
+from proflint.runtime.tally import Tally, Total
+from proflint.runtime.trace_events import EventStream
+from proflint.runtime.trace_text import Progress, TraceError, read_text
 
-_STEP = re.compile(r"ProfilerStep#(\d{1,18})")
-_LAUNCH = re.compile(r"Launch(Cooperative)?Kernel|GraphLaunch")
-# The capitalised categories are those of torch 1.x. The events of its oldest exporter have none.
-_OPERATORS = frozenset({"cpu_op", "Operator", None})
-_ON_HOST = _OPERATORS | {"user_annotation"}
-_KERNELS = frozenset({"kernel", "Kernel"})
-_RUNTIME_CALLS = frozenset({"cuda_runtime", "cuda_driver", "Runtime"})
-# Labels such as f"request {id}" can make every name a new one.
-_MOST_NAMES = 20_000
-_UNCORRELATED = -1
+_MOST_COSTS = 3
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Step:
-    """One `ProfilerStep#N` span, with the operators that began in it and the kernels that it launched."""
+    """One `ProfilerStep#N` span, with the operators and launches that began in it and the kernels that it launched."""
 
     number: int
-    start_us: float
     duration_us: float
-    operators: int = 0
-    kernels: int = 0
+    operators: int
+    launches: int
+    kernels: int
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.operators or self.launches or self.kernels)
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """The time in all the spans of one name. An operator's leaves out the operators that it calls."""
+
+    name: str
+    count: int
+    duration_us: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,139 +48,117 @@ class Trace:
     operators: int = 0
     kernels: int = 0
     launches: int = 0
-    """Calls on the host that launch a GPU kernel."""
+    """Calls on the host that launch a kernel or a graph."""
+    captured_launches: int = 0
+    """Those that went into a graph that was being captured, and so ran nothing."""
+    lost_launches: int = 0
+    """Those whose kernel should be in the trace, and is not."""
+    copies: int = 0
+    """Copies and fills on the device."""
+    counter_ranges: int = 0
+    """What CUPTI's range profiler records in place of kernels."""
     duration_us: float = 0.0
+    compile_us: float = 0.0
     rank: int | None = None
+    world_size: int | None = None
     names: Mapping[str, int] = field(default_factory=dict)
     """How often each operator and each `record_function` label occurs."""
+    top_operators: tuple[Cost, ...] = ()
+    top_kernels: tuple[Cost, ...] = ()
+    steps_are_labels: bool = False
+    """Whether the steps have the category of `record_function` labels, and not that of operators."""
     error: TraceError | None = None
     """Why reading stopped early. The counts then cover the part before the damage."""
+    looks_like_trace: bool = True
+    """Whether anything that was read is peculiar to traces."""
 
     @property
     def has_work(self) -> bool:
-        return bool(self.operators or self.kernels or self.launches)
-
-    @property
-    def is_other_json(self) -> bool:
-        return self.error is not None and self.error.damage == "not-a-trace"
+        return bool(self.operators or self.kernels or self.launches or self.copies or self.counter_ranges)
 
 
-def read_trace(path: Path, progress: Callable[[int], object] | None = None) -> Trace:
-    """Summarises one file. A damaged file does not raise: see `Trace.error`."""
-    stream, tally, error = EventStream(path, progress), _Tally(), None
+def read_trace(path: Path, progress: Progress | None = None) -> Trace:
+    """Summarises one file or pipe. Damage does not raise: see `Trace.error`."""
+    stream, tally, error = EventStream(read_text(path, progress)), Tally(), None
     try:
-        for event in stream:
-            tally.add(event)
-        if tally.strangers and not tally.events:
-            raise TraceError("not-a-trace", "a JSON list that holds no trace events")
+        for events in stream:
+            tally.add(events)
     except TraceError as caught:
-        error = caught.with_traceback(None)
+        # A copy, since the frames of the original hold the text.
+        error = TraceError(caught.damage, str(caught))
+    pairing = pair(tally.launches, tally.loose_launches, tally.kernels)
+    captures = _captures(tally)
+    names: Counter[str] = Counter()
+    for total in tally.totals("operator", "label"):
+        names[total.name] += total.count
     return Trace(
         path,
-        steps=tally.filled_steps(),
+        steps=_steps(tally, pairing),
         operators=len(tally.operator_starts),
-        kernels=len(tally.kernel_starts),
-        launches=len(tally.launch_starts),
+        kernels=len(tally.kernels),
+        launches=len(tally.launches) + len(tally.loose_launches),
+        captured_launches=sum(count_within(captures, pairing.without_kernel)),
+        lost_launches=_lost_launches(tally, pairing, captures),
+        copies=sum(total.count for total in tally.totals("copy")),
+        counter_ranges=sum(total.count for total in tally.totals("counters")),
         duration_us=max(0.0, tally.last - tally.first),
-        rank=stream.rank,
-        names=tally.names,
+        compile_us=covered(tally.compilations),
+        rank=_whole_number(stream.distributed_info, "rank"),
+        world_size=_whole_number(stream.distributed_info, "world_size"),
+        names=names,
+        top_operators=_top(tally.totals("operator")),
+        top_kernels=_top(tally.totals("kernel")),
+        steps_are_labels=any(step.cat == "user_annotation" for step in tally.steps),
         error=error,
+        looks_like_trace=stream.looks_like_trace,
     )
 
 
-def read_traces(folder: Path) -> list[Trace]:
-    """Every trace under a folder. JSON files of other kinds are left out; damaged ones are not."""
-    return [trace for trace in map(read_trace, json_files(folder)) if not trace.is_other_json]
+def _steps(tally: Tally, pairing: Pairing) -> tuple[Step, ...]:
+    spans = sorted((step.ts or 0.0, step.dur, int(step.name.partition("#")[2])) for step in tally.steps)
+    intervals = [(start, start + duration) for start, duration, _ in spans]
+    operators = count_within(intervals, tally.operator_starts)
+    launches = count_within(intervals, chain(*tally.launches.starts(), *tally.loose_launches.starts()))
+    # A kernel often runs after its step has ended on the host, so it belongs where it was launched.
+    kernels = count_within(intervals, pairing.launched_at)
+    rows = zip(spans, operators, launches, kernels, strict=True)
+    return tuple(Step(number, duration, *counts) for (_, duration, number), *counts in rows)
 
 
-def json_files(folder: Path) -> list[Path]:
-    found = folder.rglob("*.json*")
-    return sorted(path for path in found if path.name.endswith((".json", ".json.gz")) and not path.is_dir())
-
-
-class _Tally:
-    """Events come in no fixed order, so their times are kept until every step is known."""
-
-    def __init__(self) -> None:
-        self.events = self.strangers = 0
-        self.first, self.last = math.inf, -math.inf
-        self.steps: list[Step] = []
-        self.names: Counter[str] = Counter()
-        self.operator_starts = array("d")
-        self.launch_starts, self.launch_ids = array("d"), array("q")
-        self.kernel_starts, self.kernel_ids = array("d"), array("q")
-
-    def add(self, event: Any) -> None:
-        if type(event) is not dict or "ph" not in event:
-            self.strangers += 1
-            return
-        self.events += 1
-        name, category, start = event.get("name"), event.get("cat"), _number(event.get("ts"))
-        if event["ph"] != "X" or start is None or type(name) is not str or type(category) in (list, dict):
-            return
-        duration = _number(event.get("dur")) or 0.0
-        if category in _ON_HOST:
-            self._add_host_event(name, category, start, duration)
-        elif category in _KERNELS:
-            self.kernel_starts.append(start)
-            self.kernel_ids.append(_correlation(event))
-        elif category in _RUNTIME_CALLS and _LAUNCH.search(name):
-            self.launch_starts.append(start)
-            self.launch_ids.append(_correlation(event))
+def _captures(tally: Tally) -> list[Interval]:
+    """When a graph was being captured. A recording may open or close in the middle of that."""
+    captures: list[Interval] = []
+    depth = 0
+    for time, kind in sorted(tally.capture_marks):
+        if kind == "capture-begin":
+            if not depth:
+                captures.append((time, math.inf))
+            depth += 1
+        elif depth > 1:
+            depth -= 1
+        elif depth:
+            captures[-1], depth = (captures[-1][0], time), 0
         else:
-            return
-        self.first = min(self.first, start)
-        self.last = max(self.last, start + duration)
-
-    def _add_host_event(self, name: str, category: str | None, start: float, duration: float) -> None:
-        if step := _STEP.fullmatch(name):
-            self.steps.append(Step(int(step[1]), start, duration))
-            return
-        if category in _OPERATORS:
-            self.operator_starts.append(start)
-        if len(self.names) < _MOST_NAMES or name in self.names:
-            self.names[name] += 1
-
-    def filled_steps(self) -> tuple[Step, ...]:
-        steps = sorted(self.steps, key=lambda step: step.start_us)
-        starts = [step.start_us for step in steps]
-
-        def index_at(time: float) -> int | None:
-            index = bisect_right(starts, time) - 1
-            return index if index >= 0 and time <= starts[index] + steps[index].duration_us else None
-
-        for start in self.operator_starts:
-            if (index := index_at(start)) is not None:
-                steps[index].operators += 1
-
-        # A kernel often runs after its step has ended on the host, so it belongs where it was launched.
-        # Correlation ids rise with time, which makes one range of them for each step.
-        launched: dict[int, tuple[int, int]] = {}
-        for start, correlation in zip(self.launch_starts, self.launch_ids, strict=True):
-            if correlation != _UNCORRELATED and (index := index_at(start)) is not None:
-                low, high = launched.get(index, (correlation, correlation))
-                launched[index] = min(low, correlation), max(high, correlation)
-        ranges = sorted((low, high, index) for index, (low, high) in launched.items())
-        lows = [low for low, _, _ in ranges]
-        for start, correlation in zip(self.kernel_starts, self.kernel_ids, strict=True):
-            if correlation == _UNCORRELATED or not self.launch_ids:
-                index = index_at(start)
-            else:
-                position = bisect_right(lows, correlation) - 1
-                index = ranges[position][2] if position >= 0 and correlation <= ranges[position][1] else None
-            if index is not None:
-                steps[index].kernels += 1
-        return tuple(steps)
+            captures = [(-math.inf, time)]
+    return captures
 
 
-def _number(value: object) -> float | None:
-    if type(value) is Decimal or (type(value) is int and value.bit_length() < 100):
-        number = float(value)
-        return number if math.isfinite(number) else None
-    return None
+def _lost_launches(tally: Tally, pairing: Pairing, captures: list[Interval]) -> int:
+    if pairing.longest_wait_us is None:
+        # No kernel has a launch, so nothing shows that this device's ids pair at all.
+        return 0
+    # A kernel that is still queued or running when the recording closes is left out. None is, once the host has waited
+    # for the device, or once twice as long has passed as any other kernel needed.
+    horizon = max(tally.last_synchronize, tally.last - 2 * (pairing.longest_wait_us + tally.longest_kernel_us))
+    due = [start for start in pairing.without_kernel if start < horizon]
+    return len(due) - sum(count_within(captures, due))
 
 
-def _correlation(event: dict[str, Any]) -> int:
-    arguments = event.get("args")
-    value = arguments.get("correlation") if type(arguments) is dict else None
-    return value if type(value) is int and 0 <= value < 2**63 else _UNCORRELATED
+def _top(totals: Iterable[Total]) -> tuple[Cost, ...]:
+    top = heapq.nlargest(_MOST_COSTS, totals, key=lambda total: total.duration_us)
+    return tuple(Cost(total.name, total.count, total.duration_us) for total in top)
+
+
+def _whole_number(table: object, key: str) -> int | None:
+    value = table.get(key) if type(table) is dict else None
+    return value if type(value) is int and value >= 0 else None

@@ -1,115 +1,133 @@
-"""Streams the events out of a Chrome trace file, plain or gzipped, one chunk at a time."""
+"""Streams the events out of a Chrome trace.
 
-import gzip
-import zlib
-from collections.abc import Callable, Iterator
+Nearly all of them are decoded in long runs, by msgspec, into records of a few fields. Where a run ends is a guess, but
+a safe one: a run that is cut at any other place than the end of an event does not decode. What no run covers, such as
+the metadata or a damaged stretch, is read value by value.
+"""
+
+import re
+from collections.abc import Iterator
 from contextlib import suppress
-from io import BufferedIOBase
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any
 
-import ijson  # type: ignore[import-untyped]
+import msgspec
 
-Damage = Literal["unreadable", "cut-off", "invalid", "not-a-trace"]
+from proflint.runtime.json_cursor import JsonCursor, value_at
+from proflint.runtime.trace_text import TraceError
 
-_CHUNK = 64 * 1024
-_GZIP_MAGIC = b"\x1f\x8b"
-_BOM = b"\xef\xbb\xbf"
+_Microseconds = Annotated[float, msgspec.Meta(gt=-1e30, lt=1e30)]
 
 
-class TraceError(Exception):
-    """The file cannot be read to its end as a trace."""
+class Arguments(msgspec.Struct, frozen=True, gc=False):
+    correlation: Any = None
+    """The id that a launch shares with its kernels."""
 
-    def __init__(self, damage: Damage, message: str) -> None:
-        super().__init__(message)
-        self.damage: Damage = damage
+
+class Event(msgspec.Struct, gc=False):
+    ph: str
+    cat: str | None = None
+    name: str = ""
+    tid: int | str | None = None
+    ts: _Microseconds | None = None
+    dur: _Microseconds = 0.0
+    args: Arguments = Arguments()
+
+
+_decode_run = msgspec.json.Decoder(list[Event]).decode
+_BETWEEN_OBJECTS = re.compile(r"\}\s*,\s*(?=\{)")
+_FIRST_SEARCH = 1024
+# Torch writes one of these before anything that a program can damage.
+_TRACE_KEYS = frozenset({"schemaVersion", "deviceProperties", "computeProperties", "distributedInfo", "traceEvents"})
 
 
 class EventStream:
-    """Iterates a file's events, raising `TraceError` after the last one that can be read.
+    """Iterates lists of events, and raises `TraceError` after the last one that can be read."""
 
-    `progress` is told how many more bytes of the file on disk have been read.
-    """
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self.distributed_info: object = None
+        self.looks_like_trace = False
+        """Tells a damaged trace from a damaged file of another kind."""
+        self._cursor = JsonCursor(chunks)
 
-    def __init__(self, path: Path, progress: Callable[[int], object] | None = None) -> None:
-        self.rank: int | None = None
-        self._path = path
-        self._progress = progress
-        self._found_events = False
-
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[list[Event]]:
+        opener = self._cursor.peek()
         try:
-            yield from self._parse(self._chunks())
-        except EOFError:
-            raise TraceError("cut-off", "the compressed data ends early") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise TraceError("invalid", f"the compressed data is damaged: {error}") from None
-        except OSError as error:
-            raise TraceError("unreadable", error.strerror or str(error)) from None
+            if opener == "{":
+                yield from self._object()
+            elif opener == "[":
+                # The format allows a bare list of events, and early torch releases wrote one.
+                yield from self._list()
+            elif not opener:
+                raise TraceError("cut-off", "the file is empty")
+            elif opener.isdigit() or opener in '"-':
+                raise TraceError("not-a-trace", "JSON with no traceEvents list")
+            else:
+                raise TraceError("invalid", f"not valid JSON: it begins with {opener!r}")
+        except RecursionError:
+            raise TraceError("invalid", "the JSON is nested too deeply") from None
+        self._cursor.expect_end()
 
-    def _chunks(self) -> Iterator[bytes]:
-        # Opening a FIFO would wait for ever.
-        if self._path.exists() and not self._path.is_file():
-            raise TraceError("unreadable", "not a regular file")
-        with self._path.open("rb") as file:
-            stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            reported = 0
-            # Unlike `read`, `read1` hands over what a cut-off gzip file holds before it raises.
-            while chunk := stream.read1(_CHUNK):
-                if self._progress:
-                    self._progress(file.tell() - reported)
-                    reported = file.tell()
-                yield chunk
-
-    def _parse(self, chunks: Iterator[bytes]) -> Iterator[Any]:
-        chunk = next(filter(None, (each.removeprefix(_BOM).lstrip() for each in chunks)), b"")
-        if not chunk:
-            raise TraceError("cut-off", "the file is empty")
-        # The format allows a bare list of events, and early torch releases wrote one.
-        self._found_events = bare = chunk.startswith(b"[")
-        events, tokens = ijson.sendable_list(), ijson.sendable_list()
-        # Not `use_float`: with it, the C parser rejects the unsigned 64-bit numbers that traces can hold.
-        body = ijson.items_coro(events, "item" if bare else "traceEvents.item")
-        header = ijson.parse_coro(tokens)
-        try:
-            while chunk:
-                try:
-                    body.send(chunk)
-                    # Torch writes its metadata first, so only the first chunks are parsed twice.
-                    if not self._found_events:
-                        header.send(chunk)
-                        self._read_header(tokens)
-                except (ijson.JSONError, ValueError, ArithmeticError) as error:
-                    yield from events
-                    raise TraceError("invalid", f"not valid JSON: {_one_line(error)}") from None
-                yield from events
-                events.clear()
-                chunk = next(chunks, b"")
-            try:
-                body.close()
-            except ijson.JSONError:
-                raise TraceError("cut-off", "the file ends in the middle of the JSON") from None
-        finally:
-            # A parser that was left part-way complains as it closes.
-            for parser in (body, header):
-                with suppress(ijson.JSONError):
-                    parser.close()
-        if not self._found_events:
+    def _object(self) -> Iterator[list[Event]]:
+        has_events = False
+        for key in self._cursor.keys():  # noqa: SIM118
+            self.looks_like_trace |= key in _TRACE_KEYS
+            if key == "traceEvents" and self._cursor.peek() == "[":
+                has_events = True
+                yield from self._list()
+            elif key == "distributedInfo":
+                self.distributed_info = self._cursor.value()
+            else:
+                self._cursor.skip()
+        if not has_events:
+            self.looks_like_trace = False
             raise TraceError("not-a-trace", "JSON with no traceEvents list")
 
-    def _read_header(self, tokens: list[tuple[str, str, Any]]) -> None:
-        for prefix, kind, value in tokens:
-            if prefix == "distributedInfo.rank" and type(value) is int:
-                self.rank = value
-            elif prefix == "traceEvents" and kind == "start_array":
-                self._found_events = True
-        tokens.clear()
+    def _list(self) -> Iterator[list[Event]]:
+        cursor, tried = self._cursor, None
+        for _ in cursor.items():
+            # One run for each chunk: what it leaves is the last event or two, or else will not decode as a run.
+            if cursor.text is not tried:
+                run = self._run()
+                tried = cursor.text
+                if run:
+                    self.looks_like_trace = True
+                    yield run
+                    continue
+            value = cursor.value()
+            if _is_event(value):
+                self.looks_like_trace = True
+                with suppress(msgspec.ValidationError, UnicodeError):
+                    yield [msgspec.convert(value, Event)]
+            elif not self.looks_like_trace:
+                raise TraceError("not-a-trace", "a JSON list that holds no trace events")
+
+    def _run(self) -> list[Event]:
+        """Moves past the events at hand, up to the last whole one, unless something is odd about one of them."""
+        text, start = self._cursor.text, self._cursor.position
+        end = _end_of_run(text, start)
+        try:
+            events = _decode_run(f"[{text[start:end]}]")
+        except msgspec.DecodeError:
+            return []
+        # A parser's error counts the lines before it, and each chunk ends in one.
+        self._cursor.text, self._cursor.position = text[end:], 0
+        return events
 
 
-def _one_line(error: Exception) -> str:
-    """The C parser's message is the cause, the text around it, and a line with an arrow."""
-    raw = error.args[0] if error.args else ""
-    text = raw.decode(errors="replace") if isinstance(raw, bytes) else str(error)
-    cause, _, rest = text.partition("\n")
-    near = " ".join(rest.partition("(right here)")[0].split())
-    return cause.rstrip(". ") + (f", near `{near}`" if near else "")
+def _end_of_run(text: str, start: int) -> int:
+    """A late place between two objects of which the second is an event, or `start`. Arguments hold objects too."""
+    reach = _FIRST_SEARCH
+    while True:
+        low = max(start, len(text) - reach)
+        tail = text[low:]
+        for gap in _BETWEEN_OBJECTS.finditer(tail):
+            with suppress(ValueError):
+                if _is_event(value_at(tail, gap.end())[0]):
+                    return low + gap.start() + 1
+        if low == start:
+            return start
+        reach *= 2
+
+
+def _is_event(value: object) -> bool:
+    return type(value) is dict and type(value.get("ph")) is str

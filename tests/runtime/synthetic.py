@@ -20,12 +20,16 @@ def step(number, start, duration=100):
     return span("user_annotation", f"ProfilerStep#{number}", start, duration)
 
 
-def operator(start, name="aten::linear"):
-    return span("cpu_op", name, start)
+def operator(start, name="aten::linear", duration=1):
+    return span("cpu_op", name, start, duration)
 
 
 def launch(start, correlation, name="cudaLaunchKernel"):
     return span("cuda_runtime", name, start, correlation=correlation)
+
+
+def call(start, name):
+    return span("cuda_runtime", name, start, correlation=10**6 + start)
 
 
 def kernel(start, correlation):

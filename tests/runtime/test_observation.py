@@ -13,7 +13,7 @@ from proflint.runtime.interpreter import Interpreter, InterpreterError, find_int
 from proflint.runtime.observation import Observation, Raised, observe
 from proflint.runtime.proof import load_proof
 from proflint.runtime.trace import Trace, read_trace
-from proflint.runtime.trace_events import TraceError
+from proflint.runtime.trace_text import TraceError
 from tests.runtime.synthetic import cpu_steps, gpu_steps, kernel, launch, step, write
 
 PYTHON = Interpreter(sys.executable, "2.13.0", "cpu")

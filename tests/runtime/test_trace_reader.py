@@ -5,7 +5,8 @@ import tracemalloc
 
 import pytest
 
-from proflint.runtime.trace import read_trace, read_traces
+from proflint.runtime.trace import Cost, read_trace
+from proflint.runtime.trace_folder import read_traces
 from tests.runtime import synthetic
 from tests.runtime.synthetic import cpu_steps, gpu_steps, kernel, launch, operator, span, step
 
@@ -52,6 +53,48 @@ def test_only_calls_that_launch_kernels_count_as_launches(read):
     launching = ["cudaLaunchKernelExC", "cuLaunchKernel", "cudaGraphLaunch", "hipExtModuleLaunchKernel"]
     others = ["cudaDeviceSynchronize", "cudaMemcpyAsync", "cudaLaunchHostFunc"]
     assert read([launch(1, 1, name) for name in launching + others]).launches == len(launching)
+
+
+def test_a_kernel_from_an_untraced_call_goes_with_the_launch_before_it(read):
+    events = [*cpu_steps(2), launch(11, 65_535), kernel(150, 65_535), kernel(160, 65_537), launch(111, 65_540)]
+    assert work_by_step(read([*events, kernel(170, 65_540)])) == [(2, 1, 2), (3, 1, 1)]
+
+
+def test_a_graph_launch_gives_its_step_all_its_kernels(read):
+    trace = read([*cpu_steps(2), launch(11, 7, "hipGraphLaunch"), *(kernel(150 + n, 7) for n in range(4))])
+    assert work_by_step(trace) == [(2, 1, 4), (3, 1, 0)]
+
+
+def test_xpu_events(read):
+    calls = [("urEnqueueKernelLaunch", 1), ("urEnqueueUSMMemcpy", 2), ("urCommandBufferAppendKernelLaunchExp", 3)]
+    events = [span("xpu_runtime", name, 10 + each, correlation=each) for name, each in calls]
+    trace = read([*cpu_steps(2), *events, kernel(150, 1), span("gpu_memcpy", "Memcpy M2D", 160, correlation=2)])
+    assert (trace.launches, trace.copies, work_by_step(trace)) == (1, 1, [(2, 1, 1), (3, 1, 0)])
+
+
+def test_mtia_events_whose_ids_rise_only_within_a_stream(read):
+    events = [span("mtia_ccp_events", name, 20) for name in ("dma_request", "event_record", "event_wait", "pe_exe")]
+    for start, each in [(10, 20_200_002), (20, 21_800_003), (110, 20_200_004)]:
+        events += [
+            span("mtia_runtime", "runFunction - job_prep_and_submit_for_execution", start, correlation=each),
+            span("mtia_ccp_events", "remote", start + 150, correlation=each),
+        ]
+    trace = read([*cpu_steps(2), *events])
+    assert (trace.launches, trace.copies, work_by_step(trace)) == (3, 1, [(2, 1, 3), (3, 1, 1)])
+
+
+def test_an_operator_is_charged_only_its_own_time(read):
+    nested = [operator(0, "aten::linear", 50), operator(1, "aten::t", 2), operator(5, "aten::addmm", 40)]
+    backward = operator(6, "aten::mm", 30) | {"tid": 2}
+    trace = read([*nested, backward, operator(50, "aten::addmm", 5), kernel(60, 1), kernel(70, 2)])
+    assert trace.top_operators == (Cost("aten::addmm", 2, 45), Cost("aten::mm", 1, 30), Cost("aten::linear", 1, 8))
+    assert trace.top_kernels == (Cost("synthetic_gemm", 2, 2),)
+
+
+def test_the_rank_may_follow_the_events(read):
+    info = {"rank": 5, "world_size": 8, "pg_config": [{"pg_name": "0"}, {"pg_name": "1"}]}
+    trace = read(json.dumps({"traceEvents": cpu_steps(), "distributedInfo": info}).encode())
+    assert (trace.rank, trace.world_size, trace.operators) == (5, 8, 3)
 
 
 def test_older_layouts(read):
@@ -101,6 +144,12 @@ def test_what_comes_before_the_damage_is_kept(read):
         (b'{"traceEvents": 3}', "not-a-trace"),
         (b"[[1, 2], [3, 4]]", "not-a-trace"),
         (b"12", "not-a-trace"),
+        (b'{"loss": NaN}', "not-a-trace"),
+        (b'{"loss": 1}\n{"loss": 2}\n', "not-a-trace"),
+        (b'{"job": {"traceEvents": []}}', "not-a-trace"),
+        (b'{"traceEvents": [{"ph": "X"},]}', "invalid"),
+        pytest.param(b'{"traceEvents": [' + b"[" * 100_000, "invalid", id="deep"),
+        pytest.param(b'{"traceEvents": [' + b"9" * 100_000 + b"]}", "invalid", id="long-number"),
     ],
 )
 def test_damage(read, content, damage):
@@ -108,14 +157,16 @@ def test_damage(read, content, damage):
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs FIFOs")
-def test_a_fifo_or_a_dangling_link_is_unreadable(tmp_path):
+def test_in_a_folder_a_fifo_is_not_opened_and_a_dangling_link_is_unreadable(tmp_path):
     os.mkfifo(tmp_path / "fifo.json")
     (tmp_path / "link.json").symlink_to("nowhere")
-    assert [trace.error.damage for trace in read_traces(tmp_path)] == ["unreadable", "unreadable"]
+    assert [(trace.path.name, trace.error.damage) for trace in read_traces(tmp_path)] == [("link.json", "unreadable")]
 
 
-def test_a_large_file_is_streamed_with_progress(tmp_path):
-    path = synthetic.write(tmp_path / "synthetic.json", [span("cpu_op", "x", n, pad="p" * 400) for n in range(20_000)])
+@pytest.mark.parametrize("frames", [0, 50_000])
+def test_a_large_file_is_streamed_with_progress(tmp_path, frames):
+    events = [span("cpu_op", "x", n, pad="p" * 800) for n in range(20_000)]
+    path = synthetic.write(tmp_path / "synthetic.json", events, stackFrames={n: ["f" * 400] for n in range(frames)})
     reports = []
     tracemalloc.start()
     try:
