@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import platform
+import re
 import sys
 import tempfile
 import textwrap
@@ -15,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from proflint import __version__
 from proflint.catalog import Rule, load_rule, rule_names
 from proflint.cli import Failure
 from proflint.report.terminal import echo, paint, printable, terminal_width, wants_colour
@@ -32,7 +35,9 @@ _NARROWEST_COLUMN = 20
 @click.argument("names", metavar="[RULE]...", nargs=-1)
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 @click.option("--python", metavar="PATH", help="The interpreter that has torch.  [default: the one running proflint]")
-@click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--format", "output_format", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True
+)
 @click.option(
     "--keep",
     metavar="DIR",
@@ -64,6 +69,8 @@ def command(names: tuple[str, ...], device: str, python: str | None, output_form
     if output_format == "json":
         setting = {"torch": interpreter.torch, "device": interpreter.device, "gpu": interpreter.gpu}
         echo(json.dumps([asdict(verdict) | setting for verdict in verdicts], indent=2))
+    elif output_format == "markdown":
+        echo("\n".join(_markdown(verdicts, interpreter)))
     else:
         echo("\n".join(_report(verdicts, interpreter)))
     sys.exit(1 if any(verdict.status == "failed" for verdict in verdicts) else 0)
@@ -98,8 +105,25 @@ def _report(verdicts: Sequence[Verdict], interpreter: Interpreter) -> Iterator[s
     yield ""
     for verdict in verdicts:
         yield from (f"{verdict.rule} {verdict.status}: {printable(reason)}" for reason in verdict.reasons)
+    yield _summary(verdicts, interpreter)
+
+
+def _markdown(verdicts: Sequence[Verdict], interpreter: Interpreter) -> Iterator[str]:
+    versions = [f"{name} {version}" for name, version in interpreter.versions.items()]
+    yield _summary(verdicts, interpreter)
+    yield f"proflint {__version__} on {platform.system()} {platform.machine()}; {printable(', '.join(versions))}."
+    yield ""
+    yield "| Rule | `bad.py` must show | `bad.py` showed | `good.py` showed | Verdict |"
+    yield "|---|---|---|---|---|"
+    for each in verdicts:
+        cells = [each.expected, each.observed, each.observed_good, "; ".join([each.status, *each.reasons])]
+        escaped = (re.sub(r"[\\|_*<\[`]", r"\\\g<0>", printable(cell)) for cell in cells)
+        yield f"| `{each.rule}` | {' | '.join(escaped)} |"
+
+
+def _summary(verdicts: Sequence[Verdict], interpreter: Interpreter) -> str:
     counts = (f"{sum(verdict.status == status for verdict in verdicts)} {status}" for status in _STYLES)
-    yield f"{', '.join(counts)}, with {_setting(interpreter)}."
+    return f"{', '.join(counts)}, with {_setting(interpreter)}."
 
 
 def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:

@@ -1,13 +1,13 @@
 import torch
 from torch.profiler import profile
 
-device = "cuda" if torch.cuda.is_available() else "cpu"
-model = torch.nn.Linear(16, 1).to(device)
+device, width = ("cuda", 4096) if torch.cuda.is_available() else ("cpu", 16)  # A short GPU step can lose its kernels.
+model = torch.nn.Linear(width, width).to(device)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
 
 def train_step():
-    loss = model(torch.randn(8, 16, device=device)).square().mean()
+    loss = model(torch.randn(width, width, device=device)).square().mean()
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
@@ -16,7 +16,7 @@ def train_step():
 
 def evaluate():
     with profile() as inner:
-        model(torch.randn(8, 16, device=device))
+        model(torch.randn(width, width, device=device))
     inner.export_chrome_trace("evaluate.json")
 
 

@@ -3,17 +3,20 @@ import torch
 from torch.profiler import profile, schedule, tensorboard_trace_handler
 from torch.utils.data import DataLoader, TensorDataset
 
-device = "cuda" if torch.cuda.is_available() else "cpu"
+device, width = ("cuda", 4096) if torch.cuda.is_available() else ("cpu", 16)  # A short GPU step can lose its kernels.
 
 
 class Regressor(L.LightningModule):
     def __init__(self):
         super().__init__()
-        self.layer = torch.nn.Linear(16, 1)
+        self.layer = torch.nn.Linear(width, width)
+
+    def forward(self, inputs):
+        return self.layer(inputs.repeat(width // 4, 1, 1)).mean(0)
 
     def training_step(self, batch):
         inputs, targets = batch
-        return torch.nn.functional.mse_loss(self.layer(inputs), targets)
+        return torch.nn.functional.mse_loss(self(inputs), targets)
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.1)
@@ -34,7 +37,7 @@ class TraceCallback(L.Callback):
         self.prof.stop()
 
 
-loader = DataLoader(TensorDataset(torch.randn(80, 16), torch.randn(80, 1)), batch_size=8)
+loader = DataLoader(TensorDataset(torch.randn(80, width), torch.randn(80, width)), batch_size=8)
 trainer = L.Trainer(callbacks=[TraceCallback()], max_epochs=1, accelerator=device, devices=1, logger=False)
 trainer.fit(Regressor(), loader)
 print(f"trained for {trainer.global_step} steps")

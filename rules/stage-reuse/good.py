@@ -4,27 +4,30 @@ from lightning.pytorch.profilers import PyTorchProfiler
 from torch.profiler import schedule
 from torch.utils.data import DataLoader, TensorDataset
 
-device = "cuda" if torch.cuda.is_available() else "cpu"
+device, width = ("cuda", 4096) if torch.cuda.is_available() else ("cpu", 16)  # A short GPU step can lose its kernels.
 
 
 class Regressor(L.LightningModule):
     def __init__(self):
         super().__init__()
-        self.layer = torch.nn.Linear(16, 1)
+        self.layer = torch.nn.Linear(width, width)
+
+    def forward(self, inputs):
+        return self.layer(inputs.repeat(width // 2, 1, 1)).mean(0)
 
     def training_step(self, batch):
         inputs, targets = batch
-        return torch.nn.functional.mse_loss(self.layer(inputs), targets)
+        return torch.nn.functional.mse_loss(self(inputs), targets)
 
     def test_step(self, batch):
         inputs, targets = batch
-        self.log("test_loss", torch.nn.functional.mse_loss(self.layer(inputs), targets))
+        self.log("test_loss", torch.nn.functional.mse_loss(self(inputs), targets))
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.1)
 
 
-features, targets = torch.randn(200, 16), torch.randn(200, 1)
+features, targets = torch.randn(200, width), torch.randn(200, width)
 held_out = torch.arange(200) % 10 == 0
 train_loader = DataLoader(TensorDataset(features[~held_out], targets[~held_out]), batch_size=4)
 test_loader = DataLoader(TensorDataset(features[held_out], targets[held_out]), batch_size=4)

@@ -2,10 +2,10 @@ import torch
 from torch.profiler import profile, schedule, tensorboard_trace_handler
 from torch.utils.data import DataLoader, TensorDataset
 
-device = "cuda" if torch.cuda.is_available() else "cpu"
-model = torch.nn.Linear(16, 1).to(device)
+device, width = ("cuda", 4096) if torch.cuda.is_available() else ("cpu", 16)  # A short GPU step can lose its kernels.
+model = torch.nn.Linear(width, width).to(device)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-loader = DataLoader(TensorDataset(torch.randn(64, 16), torch.randn(64, 1)), batch_size=8)
+loader = DataLoader(TensorDataset(torch.randn(64, width), torch.randn(64, width)), batch_size=8)
 
 with profile(
     schedule=schedule(wait=1, warmup=1, active=3, repeat=1),
@@ -13,7 +13,8 @@ with profile(
 ) as prof:
     for epoch in range(2):
         for inputs, targets in loader:
-            loss = torch.nn.functional.mse_loss(model(inputs.to(device)), targets.to(device))
+            outputs = model(inputs.to(device).repeat(width // 4, 1, 1)).mean(0)
+            loss = torch.nn.functional.mse_loss(outputs, targets.to(device))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

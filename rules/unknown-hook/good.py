@@ -2,14 +2,17 @@ import torch
 from torch.profiler import profile, schedule, tensorboard_trace_handler
 from transformers import Trainer, TrainerCallback, TrainingArguments
 
+device, width = ("cuda", 4096) if torch.cuda.is_available() else ("cpu", 16)  # A short GPU step can lose its kernels.
+
 
 class Regressor(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.layer = torch.nn.Linear(16, 1)
+        self.layer = torch.nn.Linear(width, width)
 
     def forward(self, inputs, labels):
-        return {"loss": torch.nn.functional.mse_loss(self.layer(inputs), labels)}
+        outputs = self.layer(inputs.repeat(width // 4, 1, 1)).mean(0)
+        return {"loss": torch.nn.functional.mse_loss(outputs, labels)}
 
 
 class TraceCallback(TrainerCallback):
@@ -27,10 +30,8 @@ class TraceCallback(TrainerCallback):
         self.prof.stop()
 
 
-examples = [{"inputs": torch.randn(16), "labels": torch.randn(1)} for _ in range(64)]
-arguments = TrainingArguments(
-    "output", max_steps=8, use_cpu=not torch.cuda.is_available(), save_strategy="no", report_to="none"
-)
+examples = [{"inputs": torch.randn(width), "labels": torch.randn(width)} for _ in range(64)]
+arguments = TrainingArguments("output", max_steps=8, use_cpu=device == "cpu", save_strategy="no", report_to="none")
 trainer = Trainer(model=Regressor(), args=arguments, train_dataset=examples, callbacks=[TraceCallback()])
 result = trainer.train()
 print(f"final loss {result.training_loss:.3f}")

@@ -70,17 +70,35 @@ def test_a_run_can_be_cancelled(run):
 def test_a_cpu_run_sees_no_gpu_and_no_cluster_job(run, monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "8")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    assert (
-        run("from os import getenv; print(getenv('CUDA_VISIBLE_DEVICES'), getenv('SLURM_NTASKS'))").stdout
-        == "-1 None\n"
-    )
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "0")
+    names = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "SLURM_NTASKS"]
+    assert run(f"import os; print(*map(os.getenv, {names}))").stdout == "-1 -1 None\n"
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ({}, ("0", "0")),
+        ({"CUDA": "2,3"}, ("2", "2")),
+        ({"CUDA": "GPU-8f6e,GPU-41aa"}, ("GPU-8f6e", "GPU-8f6e")),
+        ({"CUDA": "2,3", "HIP": "5,6"}, ("2", "5")),
+        ({"CUDA": ""}, ("", "")),
+    ],
+)
+def test_a_gpu_run_sees_only_the_first_gpu_that_it_was_given(monkeypatch, given, shown):
+    for vendor in ("CUDA", "HIP"):
+        monkeypatch.delenv(f"{vendor}_VISIBLE_DEVICES", raising=False)
+    for vendor, visible in given.items():
+        monkeypatch.setenv(f"{vendor}_VISIBLE_DEVICES", visible)
+    environment = Interpreter(sys.executable, "2.13.0", "cuda").environment
+    assert (environment["CUDA_VISIBLE_DEVICES"], environment["HIP_VISIBLE_DEVICES"]) == shown
 
 
 @pytest.fixture
 def stand_in_gpu(tmp_path, monkeypatch):
     """A stand-in for torch that claims a GPU unless it is hidden."""
     (tmp_path / "torch.py").write_text(
-        "import os\n__version__ = '2.13.0+cu130'\nclass cuda:\n"
+        "import os\n__version__ = '2.13.0+cu130'\nclass version: cuda, hip = '13.0', None\nclass cuda:\n"
         "    is_available = lambda: os.getenv('CUDA_VISIBLE_DEVICES') != '-1'\n"
         "    get_device_name = lambda index: 'stand-in'\n"
     )
@@ -95,6 +113,7 @@ def test_device_choice(stand_in_gpu, asked, taken, visible):
     interpreter = find_interpreter(sys.executable, asked, ["json", "no_such_framework"])
     assert (interpreter.device, interpreter.environment["CUDA_VISIBLE_DEVICES"]) == (taken, visible)
     assert interpreter.modules == {"json"}
+    assert (interpreter.versions.keys(), interpreter.versions["CUDA"]) == ({"Python", "CUDA"}, "13.0")
 
 
 def test_cuda_without_a_gpu_is_refused(stand_in_gpu, monkeypatch):

@@ -1,10 +1,12 @@
 """The harness can fail, and says why."""
 
 import json
+import re
 import shutil
 import sys
 import venv
 from dataclasses import replace
+from importlib.metadata import requires, version
 
 import pytest
 from click.testing import CliRunner
@@ -12,6 +14,7 @@ from click.testing import CliRunner
 from proflint.catalog import RULES_FOLDER, load_rule
 from proflint.cli import main
 from proflint.runtime.verify import verify_rule
+from tests.runtime.conftest import FRAMEWORKS
 
 NAME = "missing-step"
 WORK = "        loss = train_step()\n"
@@ -101,6 +104,16 @@ def test_json_progress_and_kept_files(cpu, tmp_path):
     assert kept.exists()
 
 
+def test_the_markdown_report_says_what_ran_and_where(cpu):
+    result = verify("scripted-module", "syntax-error", "--device", "cpu", "--format", "markdown")
+    summary, setting, _, _, _, confirmed, skipped = result.stdout.splitlines()
+    assert summary == f"1 confirmed, 0 failed, 1 skipped, with torch {cpu.torch} on cpu."
+    assert f"lightning {version('lightning')}" in setting
+    assert confirmed.startswith(r"| `scripted-module` | RuntimeError: register\_forward\_pre\_hook is not")
+    assert confirmed.endswith("| 1 trace, 3 steps, 3 x aten::linear | confirmed |")
+    assert skipped.endswith("| skipped; it makes no claim about torch |")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -124,3 +137,9 @@ def test_a_python_without_torch_is_a_usage_error(tmp_path, monkeypatch):
     result = verify("--python", "bare/bin/python")
     assert result.exit_code == 2
     assert "No module named 'torch'" in result.stderr
+    assert ".[verify]" in result.stderr
+
+
+def test_the_verify_extra_has_all_that_the_programs_import():
+    extra = {re.match(r"[\w-]+", each)[0] for each in requires("proflint") if re.search("extra == .verify.", each)}
+    assert extra == {"torch", *FRAMEWORKS}
