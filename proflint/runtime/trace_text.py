@@ -12,8 +12,8 @@ Damage = Literal["unreadable", "cut-off", "invalid", "not-a-trace"]
 Progress = Callable[[int], object]
 """Is told how many more bytes of a file on disk have been read."""
 
-# Small enough that a chunk and its events stay in the processor's cache.
-CHUNK = 256 * 1024
+# Small enough that malloc reuses its memory. Larger chunks are mapped afresh each time, and page-fault.
+CHUNK = 64 * 1024
 # A pipe may offer only one byte of gzip's two at first. No JSON begins with it.
 _GZIP_MAGIC = b"\x1f"
 
