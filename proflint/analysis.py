@@ -44,7 +44,7 @@ class _Run:
         self._search, self._named = search, named
         self._torch_version = torch_version
         self._result = Analysis()
-        self._flow = ProjectAnalysis(project, search, named)
+        self._flow = ProjectAnalysis(project, search, named, lambda each: bool(check_timeline(each, torch_version)))
         self._validated: set[Document] = set()
 
     def analyse(self) -> Analysis:

@@ -16,7 +16,11 @@ class ImportGraph:
         self._project, self._search = project, search
         self._find = cache(project.find_from)
         self._imports = cache(lambda path: set(self._imported_by(path)))
-        self.programs_of = cache(lambda file: self.programs_with([file]))
+        self._programs_of = cache(lambda file: self.programs_with([file]))
+
+    def are_together(self, first: str, second: str) -> bool:
+        shared = os.path.join(os.path.commonpath([first, second]), "__init__.py")
+        return first == second or shared in self._search.files or second in self._programs_of(first)
 
     def programs_with(self, files: Iterable[str]) -> set[str]:
         """These files, those that import them, and all that any of those import."""

@@ -104,7 +104,7 @@ class ClassEntries:
             elif own:
                 control.maybe(m, drive)
             heard |= own
-        m.seen.outlives_the_entry = True
+        m.seen.outlives_the_entry = True  # The Trainer has its limits, and may have a profiler of its own.
         m.seen.built_for_users.append(instance)
 
     def _call_method(self, m: Machine, instance: Instance, code: ir.Code) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 
 from proflint import syntax
 from proflint.flow import library
+from proflint.flow.domain.hints import serves_tests_of
 from proflint.flow.domain.values import Class, Function, Scope
 from proflint.flow.entries.classes import ClassEntries
-from proflint.flow.entries.runs import Entry, Program, Runner
+from proflint.flow.entries.runs import Entry, Judge, Program, Runner
 from proflint.flow.footprint.constructors import find_constructors
 from proflint.flow.footprint.footprints import Footprints
 from proflint.flow.footprint.index import Index
-from proflint.flow.footprint.slice import Slice
+from proflint.flow.footprint.slice import Route, Slice
 from proflint.flow.interpreter import calls, objects
 from proflint.flow.interpreter.machine import Knowledge, Machine
 from proflint.source.document import Document
@@ -22,23 +23,25 @@ from proflint.syntax.outline import Definition
 
 
 class ProjectAnalysis:
-    def __init__(self, project: Project, search: Search, named: Collection[str]) -> None:
+    def __init__(self, project: Project, search: Search, named: Collection[str], is_faulty: Judge) -> None:
         """Covers every profiler that a program with one of the `named` files in it may build."""
         self.index = index = Index(project, search)
+        self._slice = Slice(index, library.VOCABULARY)
+        self.known = Knowledge(index, Footprints(index), self._slice, library)
+        self._pending: dict[str, None] = {}
+        self._files: dict[str, _FileAnalysis] = {}
+        self._is_faulty = is_faulty
+        self._opened: set[Definition] = set()
         suspects = search.suspects
         if not all(file in named for file in suspects):
             suspects = sorted(index.graph.programs_with(named).intersection(suspects))
-        seeds = [each for file in suspects for each in find_constructors(index, file, library.VOCABULARY)]
-        self.known = Knowledge(index, Footprints(index), Slice(index, library.VOCABULARY, seeds), library)
-        self._pending: dict[str, dict[Definition, None]] = {}
-        self._files: dict[str, _FileAnalysis] = {}
-        self._entries: list[Entry] = []
-        self._want(definition for definition, _ in seeds)
+        self._extend(each for file in suspects for each in find_constructors(index, file, library.VOCABULARY))
 
-    def _want(self, definitions: Iterable[Definition]) -> None:
-        for each in definitions:
-            if each.file not in self._files or each not in self._files[each.file].wanted:
-                self._pending.setdefault(each.file, {})[each] = None
+    def _extend(self, routes: Iterable[Route]) -> None:
+        for definition in self._slice.add(routes):
+            self._pending[definition.file] = None
+            if definition.file in self._files:
+                self._files[definition.file].forget(definition)
 
     def files(self) -> Iterator[Document]:
         """Each file that is next to be run. The caller runs it, so that a failure stays with that file."""
@@ -47,14 +50,18 @@ class ProjectAnalysis:
 
     def run(self, document: Document) -> None:
         file = str(document.file)
-        wanted = self._pending.pop(file)
+        del self._pending[file]
         if file not in self._files:
-            self._files[file] = _FileAnalysis(self.known, document)
-        for entry in self._files[file].entries(wanted):
-            self._entries.append(entry)
-            if entry.is_open:
-                ran = dict.fromkeys(code.outlined for code in entry.executed if code.outlined.file == file)
-                self._want(caller for each in ran for caller in self.known.slice.callers.get(each, ()))
+            self._files[file] = _FileAnalysis(self.known, self._is_faulty, document)
+        for entry in self._files[file].run():
+            ran = [code.outlined for code in entry.executed if entry.is_open and code.outlined.file == file]
+            for definition in (each for each in ran if each not in self._opened):
+                self._opened.add(definition)
+                self._extend(self._slice.callers(definition))
+            self._extend(route for each in entry.under_a_profiler for route in self._slice.paths_down_from(each))
+            if any(each in self._slice.routes for each in entry.under_a_profiler):
+                self._pending[file] = None
+                self._files[file].drop(entry)
 
     def may_hide_a_profiler(self, file: str) -> bool:
         """Whether it is a notebook with a cell that does not parse, and that speaks of torch's profiler."""
@@ -63,58 +70,71 @@ class ProjectAnalysis:
 
     def entries(self) -> list[Entry]:
         """A function that another entry calls is judged there, with its real arguments."""
-        runs = Counter(code for entry in self._entries for code in entry.executed)
+        entries = [entry for file in self._files.values() for entry in file.entries]
+        runs = Counter(code for entry in entries for code in _covered(entry))
         kept = []
-        for entry in reversed(self._entries):
+        for entry in reversed(entries):
             if entry.roots and all(runs[code] > (code in entry.executed) for code in entry.roots):
-                runs.subtract(entry.executed.keys())
+                runs.subtract(_covered(entry))
             else:
                 kept.append(entry)
         return kept[::-1]
 
 
+def _covered(entry: Entry) -> list[ir.Code]:
+    return [code for code in entry.executed if not serves_tests_of(str(entry.document.file), code.outlined.file)]
+
+
 class _FileAnalysis:
-    def __init__(self, known: Knowledge, document: Document) -> None:
+    def __init__(self, known: Knowledge, is_faulty: Judge, document: Document) -> None:
         self._slice, self._document = known.slice, document
         self._code = syntax.parse(document)
-        self._runner = Runner(known, document, self._code)
+        self._runner = Runner(known, is_faulty, document, self._code)
         self._executed: set[ir.Code] = set()
-        self.wanted: set[Definition] = set()
+        self.entries: list[Entry] = []
 
-    def entries(self, definitions: Iterable[Definition]) -> Iterator[Entry]:
-        """For these definitions, and all in this file that lead to them."""
-        new = [each for each in definitions if each not in self.wanted]
-        self.wanted.update(new)
-        for each in new:
-            callers = [other for other in self._slice.callers.get(each, ()) if other.file == each.file]
-            new += [other for other in callers if other not in self.wanted]
-            self.wanted.update(callers)
-        if any(each.kind != "function" for each in new) and self._code not in self._executed:
+    def forget(self, definition: Definition) -> None:
+        """For when it has gained a route to a profiler that the runs so far have passed over."""
+        for entry in [each for each in self.entries if any(code.definition is definition for code in each.executed)]:
+            self.drop(entry)
+
+    def drop(self, entry: Entry) -> None:
+        self.entries = [each for each in self.entries if each is not entry]
+        self._executed = {code for each in self.entries for code in (*each.executed, *each.roots)}
+        self._runner.start_afresh()
+
+    def run(self) -> list[Entry]:
+        """The new entries, for what the slice holds of this file."""
+        new = list(self._new_entries())
+        self.entries += new
+        return new
+
+    def _new_entries(self) -> Iterator[Entry]:
+        definitions = self._code.outlined.outline.definitions
+        if (
+            any(each.kind != "function" and each in self._slice.routes for each in definitions)
+            and self._code not in self._executed
+        ):
             yield self._run(Entry(self._document, frozenset()), None)
         codes = list(self._leading(self._code))
         functions = [code for code in codes if code.kind == "function" and code.parent and code.parent.kind != "class"]
         # Subclasses come before their bases, and callers before what they call.
-        uncalled = [code for code in functions if code.definition and not self._is_called_here(code.definition)]
+        uncalled = [
+            code for code in functions if code.definition and code.definition not in self._slice.called_in_own_file
+        ]
         for code in [*uncalled, *(code for code in reversed(codes) if code.kind == "class"), *functions]:
             if code not in self._executed:
                 yield from self._class_entry(code) if code.kind == "class" else self._function_entry(code)
 
-    def _is_called_here(self, definition: Definition) -> bool:
-        return any(each.file == definition.file and each is not definition for each in self._slice.callers[definition])
-
     def _leading(self, outer: ir.Code) -> Iterator[ir.Code]:
-        """The wanted classes and functions, with those within them that lead to a profiler themselves."""
+        """The classes and functions in the slice, nested ones too."""
         for code in outer.body.children:
             if self._leads(code):
                 yield code
                 yield from self._leading(code)
 
     def _leads(self, code: ir.Code) -> bool:
-        if code.definition is None:
-            return code.outlined in self.wanted and self._slice.holds(code)
-        if code.kind == "class":
-            return any(map(self._leads, code.body.children)) or code.definition in self._slice.classes
-        return code.definition in self.wanted
+        return self._slice.holds(code) or (code.kind == "class" and any(map(self._leads, code.body.children)))
 
     def _defined(self, m: Machine, code: ir.Code) -> Function | Class | None:
         return m.definitions.get(code) or self._runner.nested.get(code)

@@ -28,20 +28,35 @@ from proflint.flow.timeline.tracked import Profiler, Results
 from proflint.syntax import ir
 
 _CHANGING_THE_PROCESS = words("chdir init_process_group")
+_OPTIONS = ("with_stack", "record_shapes", "profile_memory", "experimental_config")
 _DECIDING = ("schedule", "on_trace_ready", "enabled", "schedule_option", "output_trace_dir")
 
 
-def needs_of(timeline: Timeline, seen: Observations) -> Taint:
+def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool) -> Taint:
+    """A finding is checked against all that bears on it. Without one, only what could show one is looked into."""
     events = _all_events(timeline)
-    paths = [event.path for event in events if event.path]
-    values = [*paths, *(value for record in timeline.records if isinstance(record, Use) for value in _checked(record))]
+    exports = [event for event in events if event.path]
+    paths = [event.path for event in exports if event.path]
+    values = [value for record in timeline.records if isinstance(record, Use) for value in _checked(record)]
     held = [each for value in values if isinstance(value, DictObject) for each in value.cells.values.values()]
-    needs = gaps(*values, *held).union(
-        seen.needs, *(only_gaps(taint_of(c)) for e in events if e.path for c, _ in e.facts)
-    )
-    if paths:
+    needs = gaps(*values, *held).union(seen.needs, gaps(*paths) & {Origin.CALLER})
+    if (
+        is_faulty
+        or len({each.site.start for each in exports}) > 1
+        or any(map(_is_in_a_loop, paths))
+        or timeline.is_distributed
+    ):
+        needs = needs.union(
+            gaps(*paths), *(only_gaps(taint_of(c)) for each in exports if is_faulty for c, _ in each.facts)
+        )
+    if any(is_faulty or Origin.UNSEEN not in taint(each.as_text()) for each in paths):
         needs |= {each.gap for each in seen.not_run if not _CHANGING_THE_PROCESS.isdisjoint(each.summary.calls)}
-    return needs.union(_of_order(timeline), _hidden_loops(timeline, seen))
+    judged = {each for each in judged_in_order(timeline) if is_faulty or each.plan}
+    return needs.union(_of_order(timeline, judged, is_faulty), _hidden_loops(timeline, seen))
+
+
+def _is_in_a_loop(path: Value) -> bool:
+    return any(isinstance(each, LoopId) for each in taint(path.as_text()))
 
 
 def _all_events(timeline: Timeline) -> list[Event]:
@@ -56,19 +71,19 @@ def _checked(use: Use) -> list[Value]:
     if use.kind in ("schedule", "PyTorchProfiler"):
         return [Unknown(arguments.gaps), *(each for name, each in arguments.keywords.items() if name != "dirpath")]
     if use.kind in ("method", "table") and isinstance(profiler, Profiler):
-        is_plain = use.name == "export_chrome_trace" or not arguments.values()
-        return [] if is_plain else [*arguments.values(), *profiler.arguments.values()]
+        is_plain = use.name in ("export_chrome_trace", "table") or not arguments.values()
+        return [] if is_plain else list(filter(None, map(profiler.arguments.get, _OPTIONS)))
     return [Unknown(arguments.gaps), *filter(None, map(arguments.get, _DECIDING))]
 
 
-def _judged_in_order(timeline: Timeline) -> set[Profiler]:
+def judged_in_order(timeline: Timeline) -> set[Profiler]:
     return set(profilers_of(timeline)) - timeline.shared - timeline.elsewhere.keys()
 
 
-def _of_order(timeline: Timeline) -> Iterator[LoopId | Origin | Gap]:
+def _of_order(timeline: Timeline, judged: set[Profiler], is_faulty: bool) -> Iterator[LoopId | Origin | Gap]:
     """Of the guards and lengths that decide when events happen, and how often."""
-    judged = _judged_in_order(timeline)
-    nodes = list(walk(timeline.body)) if judged else []
+    nodes = list(walk(timeline.body))
+    has_no_schedule = any(each.is_unscheduled for each in judged_in_order(timeline))
 
     @cache
     def events_below(node: Node) -> frozenset[str]:
@@ -82,14 +97,22 @@ def _of_order(timeline: Timeline) -> Iterator[LoopId | Origin | Gap]:
             or each.path
             or (each.kind == "stop" and each.profiler.handler is not NONE and isinstance(node, Loop))
         ]
-        return frozenset(each.kind for each in kept if each.kind != "step" or each.profiler.plan) - {
-            "inspect",
-            "escape",
-        }
+        kinds = frozenset(each.kind for each in kept if each.kind != "step" or each.profiler.plan)
+        return (
+            kinds & {"start", "step", "stop"}
+            if not is_faulty
+            else kinds
+            - {
+                "inspect",
+                "escape",
+            }
+        )
 
     def is_skippable(landing: Landing) -> bool:
         events = events_in(landing.body) if landing.profilers & judged else ()
-        return any(each.method == "stop" or (each.kind == "step" and each.profiler.plan) for each in events)
+        return any(
+            (is_faulty and each.method == "stop") or (each.kind == "step" and each.profiler.plan) for each in events
+        )
 
     labels = {node.label for node in nodes if isinstance(node, Landing) and is_skippable(node)}
     loops = [node for node in nodes if isinstance(node, Loop)]
@@ -102,7 +125,7 @@ def _of_order(timeline: Timeline) -> Iterator[LoopId | Origin | Gap]:
                     only_gaps(leaf.taint) & {Origin.CALLER} if Origin.UNSEEN in leaf.taint else only_gaps(leaf.taint)
                 )
     for loop in loops:
-        if events_below(loop) or (loop.work & WorkKind.BACKWARD and any(each.is_unscheduled for each in judged)):
+        if events_below(loop) or (loop.work & WorkKind.BACKWARD and has_no_schedule):
             yield from loop.gaps
         if "step" in events_below(loop) and _may_be_over_epochs(loop):
             yield from (gap for inner in outermost_loops(loop.body) for gap in inner.gaps)
@@ -118,10 +141,10 @@ def _may_be_over_epochs(loop: Loop) -> bool:
 
 def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
     """Functions that may hold the loop over batches."""
-    judged = _judged_in_order(timeline)
+    judged = judged_in_order(timeline)
     loops = {node.index: node for node in walk(timeline.body) if isinstance(node, Loop)}
     lacks_a_loop = _lacks_a_loop(timeline)
-    for gap, summary, around, sees_a_loader, has_profiler in seen.not_run if judged else ():
+    for gap, summary, around, sees_a_loader, has_profiler, _ in seen.not_run if judged else ():
         enclosing = [loops[each] for each in around if each in loops]
         if has_profiler and summary.has_loop and all(map(_may_be_over_epochs, enclosing)):
             trains = bool(summary.work & WorkKind.BACKWARD)

@@ -5,16 +5,20 @@ from dataclasses import dataclass, field
 
 from proflint.flow.domain.conditions import Gap, Origin
 from proflint.flow.domain.values import Arguments, Choice, Class, Function
-from proflint.flow.entries.needs import is_open, needs_of
+from proflint.flow.entries.needs import is_open, judged_in_order, needs_of
 from proflint.flow.entries.sharing import done_elsewhere
 from proflint.flow.footprint.footprints import until_exit
+from proflint.flow.footprint.summaries import is_abstract
 from proflint.flow.interpreter import calls, control, modules, slicing
 from proflint.flow.interpreter.machine import Frame, Knowledge, Machine, Observations
 from proflint.flow.timeline.events import Node, Protected, Timeline, events_in, profilers_of
 from proflint.flow.timeline.tracked import Profiler
 from proflint.source.document import Document
 from proflint.syntax import ir
+from proflint.syntax.outline import Definition
 
+Judge = Callable[[Timeline], bool]
+"""Whether the rules have anything to say of a timeline."""
 Program = Callable[[Machine], None]
 
 
@@ -27,6 +31,8 @@ class Entry:
     """The functions that it calls with unknown arguments, which is second best to a visible call."""
     timelines: list[Timeline] = field(default_factory=list)
     executed: dict[ir.Code, None] = field(default_factory=dict)
+    under_a_profiler: dict[Definition, None] = field(default_factory=dict)
+    """The functions that it passed over while a profiler may have been running, in which another would be nested."""
     is_open: bool = False
     """Whether a caller could change a verdict: by a number, an enclosing loop, or what it does with a profiler."""
 
@@ -34,12 +40,16 @@ class Entry:
 class Runner:
     """For the entry points of one file."""
 
-    def __init__(self, known: Knowledge, document: Document, code: ir.Code) -> None:
+    def __init__(self, known: Knowledge, is_faulty: Judge, document: Document, code: ir.Code) -> None:
+        self._is_faulty = is_faulty
         self._known, self._document, self._code = known, document, code
         self._demanded: set[Gap] = set()
         self._imported: Machine | None = None
         self.nested: dict[ir.Code, Function | Class] = {}
         """What has been defined within functions, in any run."""
+
+    def start_afresh(self) -> None:
+        self._imported = None
 
     def run(self, entry: Entry, program: Program | None) -> None:
         """Without a program, the file is run as a script."""
@@ -63,7 +73,7 @@ class Runner:
             timeline, m, seen = (
                 self._as_import(program, ignores_switches) if program else self._as_script(ignores_switches)
             )
-            needs = needs_of(timeline, seen)
+            needs = needs_of(timeline, seen, self._is_faulty(timeline))
             gaps = {each for gap in needs if isinstance(gap, Gap) for each in self._resolved(gap)} - self._demanded
             if not gaps or not (seen.profilers or seen.records):
                 break
@@ -72,6 +82,12 @@ class Runner:
                 self._imported = None
         entry.timelines.append(timeline)
         entry.executed |= seen.executed
+        if judged_in_order(timeline):
+            entry.under_a_profiler |= {
+                each.summary.definitions[0]: None
+                for each in seen.not_run
+                if each.is_profiled and not is_abstract(each.summary.definitions[0])
+            }
         entry.is_open |= Origin.CALLER in needs or is_open(timeline, seen, entry.roots)
         return timeline, seen
 
@@ -117,6 +133,10 @@ class Runner:
         own = (value for holder, _, value in seen.published if holder.document is self._document)
         seen.outlives_the_entry |= slicing.is_followed(
             m, *(each for each in own if is_script or not isinstance(each, Function | Class))
+        )
+        module = self._code.outlined
+        seen.outlives_the_entry |= is_script and bool(
+            module.mentions.bound_beside(self._known.slice.routes.get(module, set()))
         )
         elsewhere = done_elsewhere(m, is_script)
         # A start that this caller's constants rule out is no missing start.

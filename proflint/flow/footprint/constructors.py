@@ -26,6 +26,8 @@ class Vocabulary:
     """A file with any of the above spells one of these."""
     hooks: frozenset[str]
     """The methods that a framework calls."""
+    listeners: frozenset[str]
+    """The bases of the classes on which it calls them."""
 
 
 def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterator[tuple[Definition, str]]:

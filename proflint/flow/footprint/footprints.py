@@ -166,7 +166,7 @@ class _Walk:
     def _may_mean(self, user: Definition, cls: Definition, name: str) -> bool:
         """False for a file that has such an attribute of its own, and is in no program together with the class."""
         has_its_own = any(name in each.mentions.assigned_attributes for each in user.outline.mentioning(name))
-        return not has_its_own or user.file == cls.file or user.file in self._index.graph.programs_of(cls.file)
+        return not has_its_own or self._index.graph.are_together(cls.file, user.file)
 
     def _is_module(self, user: Definition, chain: tuple[str, ...]) -> bool:
         """Whether a dotted name is a library's, or a global of some module, and so no object's attribute."""

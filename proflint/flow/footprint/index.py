@@ -45,6 +45,12 @@ class Index:
         self.family = cache(self._family)
         self._added_folders = cache(self._search_path)
 
+    def within_files(self) -> Index:
+        """One that searches nothing, and so knows of each name only the users in its own file."""
+        local = Index(self.project, Search((), {}))
+        local._read, local.outline, local.resolve = self._read, self.outline, self.resolve
+        return local
+
     def document(self, file: str) -> Document:
         """Of a file that has an outline."""
         document = self._read(file)

@@ -1,4 +1,7 @@
-"""The slice: the definitions that build a profiler, and the paths of calls that lead to them."""
+"""The slice: the definitions that build a profiler, and paths of calls that lead to them.
+
+It begins with the constructors, and grows upwards only where a run shows that callers matter.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,36 +11,48 @@ from proflint.flow.footprint.index import Index
 from proflint.syntax import ir
 from proflint.syntax.outline import Definition
 
+Route = tuple[Definition, str]
+"""A definition, and a name by which it leads to a profiler."""
+
 
 class Slice:
-    def __init__(self, index: Index, vocabulary: Vocabulary, seeds: Iterable[tuple[Definition, str]]) -> None:
-        self._index = index
+    def __init__(self, index: Index, vocabulary: Vocabulary) -> None:
+        self._index, self._local = index, index.within_files()
         self._vocabulary = vocabulary
+        self._dead_ends: set[Definition] = set()
         self.routes: dict[Definition, set[str]] = {}
-        """For each definition in the slice, the names by which it leads to a profiler."""
-        self.callers: dict[Definition, dict[Definition, None]] = {}
         self.globals: set[tuple[str, str]] = set()
         """By file and name, those that are in the slice or may hold what it builds."""
         self.classes: set[Definition] = set()
         """Those with a method in the slice."""
-        self.method_names: set[str] = set()
-        pending = list(seeds)
-        for definition, name in pending:
-            routes = self.routes.setdefault(definition, set())
-            is_news = name not in routes and (not routes or definition.kind != "function")
-            routes.add(name)
-            if is_news:
-                # A test is no user: it need not profile anything, and says nothing of how the program does.
-                callers = [
-                    each
-                    for each in self._callers(definition, name)
-                    if not serves_tests_of(each[0].file, definition.file)
-                ]
-                self.callers.setdefault(definition, {}).update(dict.fromkeys(caller for caller, _ in callers))
-                pending += callers
+        self.called_in_own_file: set[Definition] = set()
 
     def __contains__(self, definition: Definition) -> bool:
         return definition in self.routes or definition in self.classes
+
+    def add(self, routes: Iterable[Route]) -> list[Definition]:
+        """Returns the definitions that have gained a route."""
+        pending = list(routes)
+        grown: dict[Definition, None] = {}
+        for definition, name in pending:
+            known = self.routes.setdefault(definition, set())
+            if name not in known:
+                known.add(name)
+                grown[definition] = None
+                callers = dict(
+                    each for each in self._callers(self._local, definition) if each[0].file == definition.file
+                )
+                callers.pop(definition, None)
+                self.called_in_own_file.update([definition] if callers else [])
+                # One run from the top of a chain costs less than one from each link. A global has no run to tell of it.
+                if len(callers) == 1 or definition.kind != "function":
+                    pending += callers.items()
+        return list(grown)
+
+    def callers(self, definition: Definition) -> list[Route]:
+        """In the whole project. A test is no user: it need not profile anything, nor do as the program does."""
+        callers = self._callers(self._index, definition) if definition in self.routes else ()
+        return [each for each in callers if not serves_tests_of(each[0].file, definition.file)]
 
     def holds(self, code: ir.Code) -> bool:
         """Also for nested code, by whether it spells a name by which its definition leads to a profiler."""
@@ -58,43 +73,78 @@ class Slice:
             or any(name in self._vocabulary.constructors for name in names)
         )
 
-    def _callers(self, definition: Definition, route: str) -> Iterator[tuple[Definition, str]]:
+    def paths_down_from(self, start: Definition) -> list[Route]:
+        """The calls by which a function outside the slice gets into it, going by names that resolve."""
+        came_by: dict[Definition, Route | None] = {start: None}
+        pending, found = [start], []
+        for definition in pending:
+            for name, callee in self._callees(definition):
+                route: Route | None = (definition, name)
+                while route and callee in self.routes:
+                    found.append(route)
+                    route = came_by[route[0]]
+                if callee not in came_by and callee not in self.routes and callee not in self._dead_ends:
+                    came_by[callee] = (definition, name)
+                    pending.append(callee)
+        self._dead_ends.update([] if found else pending)
+        return found
+
+    def _callees(self, caller: Definition) -> Iterator[tuple[str, Definition]]:
+        for chain in caller.mentions.calls:
+            if caller.owner and chain[0] == caller.receiver and len(chain) == 2:
+                yield from (
+                    (chain[1], each) for cls in self._index.ancestors(caller.owner) for each in cls.named(chain[1])
+                )
+            elif chain[0] in caller.outline.imports or caller.outline.module.named(chain[0]):
+                for each in self._index.definitions(caller.file, chain):
+                    methods = (m for m in each.children if m.name == "__init__" or m.name in caller.mentions.attributes)
+                    yield from ((chain[-1], callee) for callee in (methods if each.kind == "class" else [each]))
+
+    def _callers(self, index: Index, definition: Definition) -> Iterator[Route]:
         mentions, file = definition.mentions, definition.file
         if definition.kind == "module":
-            for name in sorted(mentions.bound_beside({route})):
-                yield from self._users(file, name)
+            for name in sorted(mentions.bound_beside(self.routes[definition])):
+                yield from self._users(index, file, name)
         elif definition.kind == "class":
-            for name in ["__init__", *sorted(mentions.bound_beside({route}))]:
-                yield from self._method_callers(definition, name)
+            for name in ["__init__", *sorted(mentions.bound_beside(self.routes[definition]))]:
+                yield from self._method_callers(index, definition, name)
         elif definition.owner:
-            yield from self._method_callers(definition.owner, definition.name)
+            yield from self._method_callers(index, definition.owner, definition.name)
         else:
-            yield from self._users(file, definition.name)
+            yield from self._users(index, file, definition.name)
         for name in sorted(mentions.assigned_outside):
-            yield from self._users(file, name)
+            yield from self._users(index, file, name)
 
-    def _users(self, file: str, name: str) -> Iterator[tuple[Definition, str]]:
+    def _users(self, index: Index, file: str, name: str) -> list[Route]:
         self.globals.add((file, name))
-        users = self._index.users(file, name)
-        return (each for each in users if each[1] in each[0].mentions.names | each[0].mentions.attributes)
+        return [
+            (user, alias)
+            for user, alias in index.users(file, name)
+            if any(alias in each for each in user.mentions.chains)
+        ]
 
-    def _method_callers(self, cls: Definition, name: str) -> list[tuple[Definition, str]]:
+    def _method_callers(self, index: Index, cls: Definition, name: str) -> list[Route]:
         """Its family's methods, and whatever uses an attribute of that name in a file that knows the class."""
-        index = self._index
         family, classes = index.family(cls), index.descendants(cls)
         self.classes.update(classes)
-        self.method_names.add(name)
         tops = [each.owner or each for each in classes]
-        users = [user for top in tops for user in self._users(top.file, top.name)]
+        users = [user for top in tops for user in self._users(index, top.file, top.name)]
+        builders = [(user, alias) for user, alias in users if any(each[-1] == alias for each in user.mentions.chains)]
+        if name in self._vocabulary.hooks and self._is_called_by_a_framework(cls):
+            return builders
         outlines = [each.outline for each in family] + [each.outline for each, _ in users]
         outlines += [outline for top in tops for outline, _ in index.spellings(top.file, top.name)]
         callers = []
         for each in (each for outline in dict.fromkeys(outlines) for each in outline.mentioning(name)):
             chains = [chain for chain in each.mentions.chains if name in chain[1:]]
-            is_related = each.owner in family
-            if any(is_related or chain[:2] != (each.receiver, name) for chain in chains):
+            if any(each.owner in family or chain[:2] != (each.receiver, name) for chain in chains):
                 callers.append((each, name))
         if name.startswith("__") and name.endswith("__"):
-            return [each for each in callers if each[0].owner in classes] + users
-        # What nothing in sight calls by name, or a framework calls, is set going by whoever builds the object.
-        return callers + users if not callers or name in self._vocabulary.hooks or name == "forward" else callers
+            return [each for each in callers if each[0].owner in classes] + builders
+        # What nothing in sight calls by name is set going by whoever builds the object.
+        files = {each.file for each, _ in callers}
+        return callers + [each for each in builders if not callers or name == "forward" or each[0].file in files]
+
+    def _is_called_by_a_framework(self, cls: Definition) -> bool:
+        bases = (self._index.resolve(each.file, base) for each in self._index.ancestors(cls) for base in each.bases)
+        return any(self._vocabulary.canonical(".".join(each.path)) in self._vocabulary.listeners for each in bases)

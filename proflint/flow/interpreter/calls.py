@@ -93,7 +93,7 @@ def decorate(m: Machine, decorator: Value, subject: Value, arguments: Arguments)
 
 
 def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> Value:
-    if gaps(callee) and (name in m.known.slice.method_names or profilers_in(m, *arguments.values())):
+    if gaps(callee) and profilers_in(m, *arguments.values()):
         m.need(callee)
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
     m.work(work_of_method(name))
@@ -230,7 +230,9 @@ def as_entry_point(m: Machine, function: Function, receiver: Value | None = None
 
 
 def hand_to_users(m: Machine, *values: Value) -> None:
-    m.seen.outlives_the_entry |= slicing.is_followed(m, *values) or any(isinstance(each, Modelled) for each in values)
+    m.seen.outlives_the_entry |= slicing.is_followed(m, *values) or any(
+        isinstance(each, External) and each.name.endswith(".profile") for each in values
+    )
     escape(m, *values, members=FOR_USERS)
 
 

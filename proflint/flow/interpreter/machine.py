@@ -112,6 +112,7 @@ class NotRun(NamedTuple):
     sees_a_loader: bool
     has_profiler: bool
     """Whether one had been built by then."""
+    is_profiled: bool
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,8 @@ class Observations:
     texts_used: set[Hashable] = field(default_factory=set)
     outlives_the_entry: bool = False
     """Whether something that is followed is returned, or kept in a global or an object."""
+    open_profilers: int = 0
+    """Above zero while one may be running."""
     is_distributed: bool = False
     changes_folder: bool = False
     switches: dict[Value, Unknown] = field(default_factory=dict)
@@ -287,6 +290,7 @@ class Machine:
     def event(
         self, kind: EventKind, profiler: Profiler, arguments: Arguments, method: str = "", path: Value | None = None
     ) -> None:
+        self.seen.open_profilers += {"start": 1, "stop": -1 if method == "__exit__" else 0}.get(kind, 0)
         self.output.append(Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure))
 
     def pass_over(self, gap: Gap) -> None:

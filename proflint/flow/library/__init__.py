@@ -168,4 +168,5 @@ VOCABULARY = Vocabulary(
     "torch.profiler.record_function",
     words("profiler record_function").union(*(each.words for each in FRAMEWORKS)),
     frozenset(name for each in FRAMEWORKS if each.hooks for name in each.hooks.names),
+    frozenset(name for each in FRAMEWORKS for name in each.listeners),
 )
