@@ -47,7 +47,10 @@ class ClassEntries:
         cls, methods = self._cls, self._methods
         leading = [each for each in methods.values() if self._leads(each) or each.definition in self._slice.routes]
         framework = hooks_of(cls)
-        if framework and leading:
+        own = {each.name for each in leading if each in cls.code.body.children}
+        if framework and any(
+            name in framework.names or name.startswith("on_") or name in _CONSTRUCTORS for name in own
+        ):
             listening = {methods[name] for name in framework.names & methods.keys()}
             if not listening & executed:
                 yield partial(self._drive_hooks, framework), frozenset(listening & set(leading) or leading)
@@ -126,6 +129,7 @@ class ClassEntries:
             for value, names in instance.cells.ever_held.items():
                 if held := profilers_in(m, value):
                     m.seen.shared.update(held)
+                    m.seen.outlives_the_entry |= hooks_of(self._cls) is not None
                     self._holders.update(name for name in names if isinstance(name, str))
 
     def _users_of_holders(self) -> list[ir.Code]:
@@ -155,9 +159,9 @@ class ClassEntries:
             m.seen.shared.update(set(m.seen.profilers.values()) - set(held))
             m.seen.built_for_users.append(instance)
             # With all of a profiler's life in one method, users have only numbers to add.
-            m.seen.outlives_the_entry |= len(methods) != 1 or not any(
-                each.kind == "start" for each in events_in(m.output)
-            )
+            m.seen.outlives_the_entry |= len(methods) != 1 or not {"start", "stop"} <= {
+                each.kind for each in events_in(m.output)
+            }
 
 
 def _own_attributes(method: ir.Code) -> set[str]:

@@ -5,8 +5,9 @@ from functools import cache
 
 from proflint.flow.domain.conditions import Gap, LoopId, Origin, Taint, leaves, only_gaps, taint_of
 from proflint.flow.domain.hints import words
-from proflint.flow.domain.values import NONE, DictObject, Unknown, Value, gaps, taint
+from proflint.flow.domain.values import DictObject, Unknown, Value, gaps, taint
 from proflint.flow.domain.work import WorkKind
+from proflint.flow.footprint.index import Index
 from proflint.flow.interpreter.machine import Observations
 from proflint.flow.replay.history import outermost_loops
 from proflint.flow.timeline.events import (
@@ -32,27 +33,32 @@ _OPTIONS = ("with_stack", "record_shapes", "profile_memory", "experimental_confi
 _DECIDING = ("schedule", "on_trace_ready", "enabled", "schedule_option", "output_trace_dir")
 
 
-def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool) -> Taint:
-    """A finding is checked against all that bears on it. Without one, only what could show one is looked into."""
-    events = _all_events(timeline)
-    exports = [event for event in events if event.path]
-    paths = [event.path for event in exports if event.path]
+def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Index) -> Taint:
+    """A finding is checked against all that bears on it. Without one, only what could show one is looked into.
+
+    A number is followed to its source. For a guard or a path, what a helper gets from another module stays unseen.
+    """
     values = [value for record in timeline.records if isinstance(record, Use) for value in _checked(record)]
     held = [each for value in values if isinstance(value, DictObject) for each in value.cells.values.values()]
-    needs = gaps(*values, *held).union(seen.needs, gaps(*paths) & {Origin.CALLER})
-    if (
-        is_faulty
-        or len({each.site.start for each in exports}) > 1
-        or any(map(_is_in_a_loop, paths))
-        or timeline.is_distributed
-    ):
-        needs = needs.union(
-            gaps(*paths), *(only_gaps(taint_of(c)) for each in exports if is_faulty for c, _ in each.facts)
-        )
-    if any(is_faulty or Origin.UNSEEN not in taint(each.as_text()) for each in paths):
-        needs |= {each.gap for each in seen.not_run if not _CHANGING_THE_PROCESS.isdisjoint(each.summary.calls)}
     judged = {each for each in judged_in_order(timeline) if is_faulty or each.plan}
-    return needs.union(_of_order(timeline, judged, is_faulty), _hidden_loops(timeline, seen))
+    order = _Order(timeline, judged, is_faulty)
+    others = {*order.guards(), *_of_paths(timeline, seen, is_faulty)}
+    near = (
+        each for each in others if not isinstance(each, Gap) or index.resolve(*each).file not in seen.within_helpers
+    )
+    return gaps(*values, *held).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
+
+
+def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[LoopId | Origin | Gap]:
+    exports = [event for event in _all_events(timeline) if event.path]
+    paths = [event.path for event in exports if event.path]
+    may_repeat = (
+        len({each.site.start for each in exports}) > 1 or any(map(_is_in_a_loop, paths)) or timeline.is_distributed
+    )
+    yield from gaps(*paths) if is_faulty or may_repeat else gaps(*paths) & {Origin.CALLER}
+    yield from (gap for each in exports if is_faulty for c, _ in each.facts for gap in only_gaps(taint_of(c)))
+    if any(is_faulty or Origin.UNSEEN not in taint(each.as_text()) for each in paths):
+        yield from (each.gap for each in seen.not_run if not _CHANGING_THE_PROCESS.isdisjoint(each.summary.calls))
 
 
 def _is_in_a_loop(path: Value) -> bool:
@@ -80,55 +86,58 @@ def judged_in_order(timeline: Timeline) -> set[Profiler]:
     return set(profilers_of(timeline)) - timeline.shared - timeline.elsewhere.keys()
 
 
-def _of_order(timeline: Timeline, judged: set[Profiler], is_faulty: bool) -> Iterator[LoopId | Origin | Gap]:
-    """Of the guards and lengths that decide when events happen, and how often."""
-    nodes = list(walk(timeline.body))
-    has_no_schedule = any(each.is_unscheduled for each in judged_in_order(timeline))
+class _Order:
+    """The gaps in the guards and lengths that decide when events happen to some profilers, and how often."""
 
-    @cache
-    def events_below(node: Node) -> frozenset[str]:
-        """What happens there to profilers that are built before it. A stop that no jump can skip is `__exit__`."""
-        events = [each for each in events_in([node]) if each.profiler in judged] if node.profilers else []
-        built = {each.profiler for each in events if each.kind == "create"}
-        kept = [
-            each
-            for each in events
-            if each.profiler not in built
-            or each.path
-            or (each.kind == "stop" and each.profiler.handler is not NONE and isinstance(node, Loop))
-        ]
-        kinds = frozenset(each.kind for each in kept if each.kind != "step" or each.profiler.plan)
+    def __init__(self, timeline: Timeline, judged: set[Profiler], is_faulty: bool) -> None:
+        self._judged, self._is_faulty = judged, is_faulty
+        self._has_no_schedule = any(each.is_unscheduled for each in judged_in_order(timeline))
+        self._nodes = list(walk(timeline.body))
+        self._loops = [node for node in self._nodes if isinstance(node, Loop)]
+        self._kinds_below = cache(self._kinds)
+
+    def _events(self, node: Node) -> list[Event]:
         return (
-            kinds & {"start", "step", "stop"}
-            if not is_faulty
-            else kinds
-            - {
-                "inspect",
-                "escape",
-            }
+            [each for each in events_in([node]) if each.profiler in self._judged]
+            if node.profilers & self._judged
+            else []
         )
 
-    def is_skippable(landing: Landing) -> bool:
-        events = events_in(landing.body) if landing.profilers & judged else ()
+    def _kinds(self, node: Node) -> set[str]:
+        """Of what happens there to profilers that are built before it, or that write a file."""
+        events = self._events(node)
+        built = {each.profiler for each in events if each.kind == "create"}
+        kinds = {
+            each.kind
+            for each in events
+            if (each.profiler not in built or each.path) and (each.kind != "step" or each.profiler.plan)
+        }
+        return {*kinds} - {"inspect", "escape"} if self._is_faulty else {"start", "step", "stop"}.intersection(kinds)
+
+    def _can_skip(self, landing: Landing) -> bool:
+        events = self._events(landing)
         return any(
-            (is_faulty and each.method == "stop") or (each.kind == "step" and each.profiler.plan) for each in events
+            (self._is_faulty and each.method == "stop") or (each.kind == "step" and each.profiler.plan)
+            for each in events
         )
 
-    labels = {node.label for node in nodes if isinstance(node, Landing) and is_skippable(node)}
-    loops = [node for node in nodes if isinstance(node, Loop)]
-    exits = {node for loop in loops if events_below(loop) for node in walk(loop.body) if EXITED in node.jumps}
-    for node in nodes:
-        if isinstance(node, Maybe) and (events_below(node) or node.jumps & labels or node in exits):
-            # What also hangs on unseen code stays undecided.
-            for leaf in leaves(node.guard):
-                yield from (
-                    only_gaps(leaf.taint) & {Origin.CALLER} if Origin.UNSEEN in leaf.taint else only_gaps(leaf.taint)
-                )
-    for loop in loops:
-        if events_below(loop) or (loop.work & WorkKind.BACKWARD and has_no_schedule):
-            yield from loop.gaps
-        if "step" in events_below(loop) and _may_be_over_epochs(loop):
-            yield from (gap for inner in outermost_loops(loop.body) for gap in inner.gaps)
+    def guards(self) -> Iterator[LoopId | Origin | Gap]:
+        labels = {node.label for node in self._nodes if isinstance(node, Landing) and self._can_skip(node)}
+        exits = {
+            node for loop in self._loops if self._kinds_below(loop) for node in walk(loop.body) if EXITED in node.jumps
+        }
+        for node in self._nodes:
+            if isinstance(node, Maybe) and (self._kinds_below(node) or node.jumps & labels or node in exits):
+                for leaf in leaves(node.guard):  # One that also hangs on unseen code stays undecided.
+                    yield from leaf.taint & {Origin.CALLER} if Origin.UNSEEN in leaf.taint else only_gaps(leaf.taint)
+
+    def lengths(self) -> Iterator[LoopId | Origin | Gap]:
+        for loop in self._loops:
+            kinds = self._kinds_below(loop)
+            if kinds or (loop.work & WorkKind.BACKWARD and self._has_no_schedule):
+                yield from loop.gaps
+            if "step" in kinds and _may_be_over_epochs(loop):
+                yield from (gap for inner in outermost_loops(loop.body) for gap in inner.gaps)
 
 
 def _steps(loop: Loop) -> bool:

@@ -73,7 +73,7 @@ class Runner:
             timeline, m, seen = (
                 self._as_import(program, ignores_switches) if program else self._as_script(ignores_switches)
             )
-            needs = needs_of(timeline, seen, self._is_faulty(timeline))
+            needs = needs_of(timeline, seen, self._is_faulty(timeline), self._known.index)
             gaps = {each for gap in needs if isinstance(gap, Gap) for each in self._resolved(gap)} - self._demanded
             if not gaps or not (seen.profilers or seen.records):
                 break

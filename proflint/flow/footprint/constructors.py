@@ -8,6 +8,8 @@ from pathlib import Path
 from proflint.flow.footprint.index import Index
 from proflint.syntax.outline import Definition
 
+_CALLED_OR_HANDED_ON = r"\b{0} *\(|(?:[=:]|^|\b(?:return|else|or|partial *\(|getattr *\()) *[\w.]*\b{0}\b(?! *\.)"
+"""Unlike one that is compared with, or listed."""
 _UNENTERED_LABEL = r"(?:^|[;:]) *(?:\w+\.)*{0}\(|@(?:\w+\.)*{0} *$|\bwith\b(?=.*\b{0}\b).*\band\b"
 """Called and dropped, a decorator without a name, or one side of `with a and b`."""
 
@@ -28,6 +30,8 @@ class Vocabulary:
     """The methods that a framework calls."""
     listeners: frozenset[str]
     """The bases of the classes on which it calls them."""
+    trainers: tuple[str, ...]
+    """How the names of the classes that call them end."""
 
 
 def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterator[tuple[Definition, str]]:
@@ -54,7 +58,7 @@ def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterat
                 keyword = vocabulary.constructors.get(name)
                 is_unentered = name == vocabulary.label and re.search(_UNENTERED_LABEL.format(word), code, re.MULTILINE)
                 is_built = keyword == "" or (keyword and re.search(rf"\b{keyword}\b", outline.text))
-                if is_built or is_unentered:
+                if (is_built and re.search(_CALLED_OR_HANDED_ON.format(word), code, re.MULTILINE)) or is_unentered:
                     yield definition, word
     for cls in outline.definitions:
         if any(vocabulary.constructors.get(name) == "" for base in cls.bases for name in library_names(base)):

@@ -9,7 +9,7 @@ from proflint.flow.domain.hints import serves_tests_of
 from proflint.flow.footprint.constructors import Vocabulary
 from proflint.flow.footprint.index import Index
 from proflint.syntax import ir
-from proflint.syntax.outline import Definition
+from proflint.syntax.outline import Definition, Outline
 
 Route = tuple[Definition, str]
 """A definition, and a name by which it leads to a profiler."""
@@ -131,7 +131,7 @@ class Slice:
         users = [user for top in tops for user in self._users(index, top.file, top.name)]
         builders = [(user, alias) for user, alias in users if any(each[-1] == alias for each in user.mentions.chains)]
         if name in self._vocabulary.hooks and self._is_called_by_a_framework(cls):
-            return builders
+            return [each for each in builders if self._builds_a_trainer(each[0].outline)]
         outlines = [each.outline for each in family] + [each.outline for each, _ in users]
         outlines += [outline for top in tops for outline, _ in index.spellings(top.file, top.name)]
         callers = []
@@ -144,6 +144,11 @@ class Slice:
         # What nothing in sight calls by name is set going by whoever builds the object.
         files = {each.file for each, _ in callers}
         return callers + [each for each in builders if not callers or name == "forward" or each[0].file in files]
+
+    def _builds_a_trainer(self, outline: Outline) -> bool:
+        return any(
+            call[-1].endswith(self._vocabulary.trainers) for each in outline.definitions for call in each.mentions.calls
+        )
 
     def _is_called_by_a_framework(self, cls: Definition) -> bool:
         bases = (self._index.resolve(each.file, base) for each in self._index.ancestors(cls) for base in each.bases)

@@ -8,6 +8,7 @@ import keyword
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from proflint.flow.domain.conditions import Gap
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
 from proflint.syntax.outline import Definition
@@ -83,3 +84,8 @@ def _work(function: Definition, chain: tuple[str, ...]) -> WorkKind:
         if (work := work_of_function(".".join(filter(None, (each.module, each.member, *chain[1:]))))) is not None:
             return work
     return work_of_method(chain[-1])
+
+
+def gap_of(definition: Definition) -> Gap:
+    owner = (definition.owner.name,) if definition.owner else ()
+    return Gap(definition.file, owner if definition.name == "__init__" and owner else (*owner, definition.name))

@@ -37,7 +37,7 @@ from proflint.flow.domain.work import WorkKind
 from proflint.flow.footprint.footprints import Footprints
 from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Slice
-from proflint.flow.footprint.summaries import Summary
+from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter.models import Library
 from proflint.flow.timeline.events import Event, EventKind, Label, Node, Record, Use, UseKind, Work
 from proflint.flow.timeline.tracked import Profiler
@@ -146,6 +146,8 @@ class Observations:
     texts_used: set[Hashable] = field(default_factory=set)
     outlives_the_entry: bool = False
     """Whether something that is followed is returned, or kept in a global or an object."""
+    within_helpers: set[str] = field(default_factory=set)
+    """The files of what was passed over inside functions that were themselves run only because they were asked for."""
     open_profilers: int = 0
     """Above zero while one may be running."""
     is_distributed: bool = False
@@ -172,6 +174,7 @@ class _Settings(TypedDict, total=False):
 class Machine:
     def __init__(self, known: Knowledge, demanded: Set[Gap], document: Document, code: ir.Code) -> None:
         self.known, self.library = known, known.library
+        self.home = str(document.file)
         self.demanded = demanded
         """What an earlier run passed over, and turned out to need."""
         self.is_importing = False
@@ -294,6 +297,9 @@ class Machine:
         self.output.append(Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure))
 
     def pass_over(self, gap: Gap) -> None:
+        helpers = (code for code, _ in self.active if code.definition and code.definition not in self.known.slice)
+        if gap.file != self.home and any(gap_of(each.outlined) in self.demanded for each in helpers):
+            self.seen.within_helpers.add(gap.file)
         if self.is_importing:
             self.passed_over_by_imports.add(gap)
 

@@ -6,7 +6,7 @@ is answered by its summary. What that leaves unknown carries a `Gap`, so that an
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from proflint.flow.domain.conditions import Gap, Origin
+from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.limits import MOST_CALLS
@@ -28,7 +28,7 @@ from proflint.flow.domain.values import (
     identity,
     is_scalar,
 )
-from proflint.flow.footprint.summaries import Summary
+from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter import calls, fields, modules, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine, NotRun
@@ -42,11 +42,6 @@ def is_followed(m: Machine, *values: Value) -> bool:
     symbols = (modules.symbol_of(m, each) for each in values if isinstance(each, Unloaded))
     is_named = any((file, *path[:1]) in m.known.slice.globals for file, path in symbols)
     return is_named or bool(m.followed_finder.leading(values))
-
-
-def gap_of(definition: Definition) -> Gap:
-    owner = (definition.owner.name,) if definition.owner else ()
-    return Gap(definition.file, owner if definition.name == "__init__" and owner else (*owner, definition.name))
 
 
 def _receiver(definition: Definition, arguments: Arguments) -> Instance | None:

@@ -169,4 +169,5 @@ VOCABULARY = Vocabulary(
     words("profiler record_function").union(*(each.words for each in FRAMEWORKS)),
     frozenset(name for each in FRAMEWORKS if each.hooks for name in each.hooks.names),
     frozenset(name for each in FRAMEWORKS for name in each.listeners),
+    tuple(each.trainer for each in FRAMEWORKS if each.trainer),
 )

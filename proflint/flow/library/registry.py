@@ -42,6 +42,8 @@ class Framework:
     """A file that uses those spells one of these, or `profiler`. Each holds `rofile`, which is searched for first."""
     listeners: Sequence[str] = ()
     """The bases of the classes whose hooks it calls."""
+    trainer: str = ""
+    """The class that calls them."""
     other_bases: Sequence[str] = ()
     """Further bases that call nothing of their own accord."""
     hooks: Hooks | None = None

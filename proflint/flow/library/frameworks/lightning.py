@@ -406,5 +406,6 @@ FRAMEWORK = Framework(
     words=["PyTorchProfiler"],
     listeners=within("lightning", "Callback LightningModule Profiler"),
     other_bases=within("lightning", "LightningDataModule PyTorchProfiler"),
+    trainer="Trainer",
     hooks=HOOKS,
 )

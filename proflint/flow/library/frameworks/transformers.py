@@ -163,6 +163,7 @@ FRAMEWORK = Framework(
         r"^transformers\.(?:\w+\.)*(?:Seq2Seq)?(Trainer|TrainerCallback|TrainingArguments)$": r"transformers.\1"
     },
     listeners=["transformers.TrainerCallback"],
+    trainer="Trainer",
     hooks=HOOKS,
     batch_methods={"transformers.Trainer": words("training_step compute_loss prediction_step")},
 )
