@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 from proflint.source.document import Document
@@ -17,6 +17,7 @@ _PROSE = re.compile(rf"#[^\n]*|\\\r?\n|{STRING}", re.DOTALL)
 _FIELD = re.compile(r"(\{[^{}]*\})")
 _NOT_CODE = str.maketrans("\"'#\\\n\r", "      ")
 _ONE_BRACKET = str.maketrans("[{]}", "(())")
+_LINE = re.compile(r"^(?: *\f)*( *)(\S.*)", re.MULTILINE)
 _HEADER = re.compile(r"(?:async +)?(def|class) +(\w+)")
 _BY_NAME = re.compile(r"""(?:getattr|attrgetter)\([^"'\n]*["']([\w.]+)["']""")
 
@@ -111,34 +112,29 @@ class Outline:
         self.text = re.sub(r"\r(?!\n)", "\n", text)
         """With no line that ends in a lone carriage return."""
         code = _PROSE.sub(_blank, self.text).replace("\r", " ").replace("\t", " ")
-        lines = list(_statement_lines(code if code.isascii() else re.sub(r"[^\w\x00-\x7f]", " ", code)))
-        self.code = "\n".join(lines)
+        self.code = "\n".join(_statement_lines(code if code.isascii() else re.sub(r"[^\w\x00-\x7f]", " ", code)))
         """As long as the text, with comments and strings blanked out and each statement on one line."""
         self.module = Definition(self, "module", "<module>", end=len(text))
-        self.definitions = [self.module, *self._definitions(lines)]
+        self.definitions = [self.module, *self._definitions(self.module, -1)]
         self._mentioning: dict[str, list[Definition]] = {}
 
-    def _definitions(self, lines: list[str]) -> Iterator[Definition]:
-        opened: list[tuple[int, Definition]] = [(-1, self.module)]
-        offset = end = 0
-        decorated: int | None = None
-        for line in lines:
-            if statement := line.strip():
-                indent, start = _indent(line), offset + len(line) - len(line.lstrip())
-                while indent <= opened[-1][0]:
-                    opened.pop()[1].end = end
-                parent, end = opened[-1][1], start + len(statement)
-                if parent.kind != "function" and (header := _HEADER.match(statement)):
-                    kind: Literal["class", "function"] = "class" if header[1] == "class" else "function"
-                    first, name_start = start if decorated is None else decorated, start + header.start(2)
-                    child = Definition(self, kind, header[2], parent, first, name_start, start + _colon(statement))
-                    parent.children.append(child)
-                    opened.append((indent, child))
-                    yield child
-                decorated = None if statement[0] != "@" else start if decorated is None else decorated
-            offset += len(line) + 1
-        for _, definition in opened[1:]:
-            definition.end = end
+    def _definitions(self, parent: Definition, indent: int) -> Iterator[Definition]:
+        """Those that are indented more than `indent`, from the parent's header on."""
+        code, position, decorated = self.code, parent.header_end, None
+        while (line := _LINE.search(code, position)) and (len(line[1]) > indent):
+            start, position = line.start(2), line.end()
+            if header := _HEADER.match(line[2]):
+                kind: Literal["class", "function"] = "class" if header[1] == "class" else "function"
+                first, name_start = start if decorated is None else decorated, start + header.start(2)
+                child = Definition(self, kind, header[2], parent, first, name_start, start + _colon(line[2].rstrip()))
+                parent.children.append(child)
+                yield child
+                after = _next_line_within(len(line[1])).search(code, position)
+                position = after.start() if after else len(code)
+                child.end = start + len(code[start:position].rstrip())
+                if kind == "class":
+                    yield from self._definitions(child, len(line[1]))
+            decorated = None if line[2][0] != "@" else start if decorated is None else decorated
 
     @cached_property
     def imports(self) -> dict[str, list[Import]]:
@@ -202,6 +198,11 @@ def _statement_lines(code: str) -> Iterator[str]:
             parts, depth = [], 0
     if parts:
         yield " ".join(parts)
+
+
+@cache
+def _next_line_within(indent: int) -> re.Pattern[str]:
+    return re.compile(rf"\n(?: *\f)* {{0,{indent}}}\S")
 
 
 def _indent(line: str) -> int:

@@ -39,8 +39,10 @@ class ClassEntries:
             code.name: code for each in lineage for code in each.code.body.children if code.kind == "function"
         }
         self._called = set().union(*(each.mentions.attributes - {each.name} for each in self._methods.values()))
-        self._holders: set[str] = set()
+        self.holders: set[str] = set()
         """The attributes in which a method has left a profiler."""
+        self._is_indirect = self._has_schedule = False
+        """Whether they hold it through another object, and whether it has a schedule."""
 
     def programs(self, executed: set[ir.Code]) -> Iterator[tuple[Program, frozenset[ir.Code]]]:
         """Each program to run, with the methods that it is there to cover. `executed` grows as they are run."""
@@ -57,7 +59,7 @@ class ClassEntries:
         for method in sorted(leading, key=lambda each: (each.name in _CONSTRUCTORS, each.name in self._called)):
             if method not in executed and method in cls.code.body.children and self._leads(method):
                 yield partial(self._call_one, method), frozenset({method})
-        if self._holders and not framework:
+        if self.holders and not framework:
             yield self._call_in_any_order, frozenset()
 
     @property
@@ -129,14 +131,18 @@ class ClassEntries:
             for value, names in instance.cells.ever_held.items():
                 if held := profilers_in(m, value):
                     m.seen.shared.update(held)
+                    self._is_indirect |= isinstance(value, Instance)
+                    self._has_schedule |= not all(each.is_unscheduled for each in held)
                     m.seen.outlives_the_entry |= hooks_of(self._cls) is not None
-                    self._holders.update(name for name in names if isinstance(name, str))
+                    self.holders.update(name for name in names if isinstance(name, str))
 
     def _users_of_holders(self) -> list[ir.Code]:
-        """The methods that can be called from outside, and that lead to one of the attributes."""
-        names, methods = set(self._holders), self._methods
+        """The methods that lead to one of the attributes. Only a schedule needs the loops of their callers."""
+        names, methods = set(self.holders), self._methods
         while more := {name for name, each in methods.items() if _own_attributes(each) & names} - names:
             names |= more
+            if self._is_indirect and not self._has_schedule:
+                return [each for name, each in methods.items() if name in more and name not in _CONSTRUCTORS]
         is_open = {
             name: not name.startswith("_") or name.endswith("__") or name not in self._called for name in methods
         }
@@ -159,9 +165,8 @@ class ClassEntries:
             m.seen.shared.update(set(m.seen.profilers.values()) - set(held))
             m.seen.built_for_users.append(instance)
             # With all of a profiler's life in one method, users have only numbers to add.
-            m.seen.outlives_the_entry |= len(methods) != 1 or not {"start", "stop"} <= {
-                each.kind for each in events_in(m.output)
-            }
+            is_whole = len(methods) == 1 and {"start", "stop"} <= {each.kind for each in events_in(m.output)}
+            m.seen.outlives_the_entry |= not is_whole and not self._is_indirect
 
 
 def _own_attributes(method: ir.Code) -> set[str]:

@@ -38,10 +38,10 @@ class ProjectAnalysis:
         self._extend(each for file in suspects for each in find_constructors(index, file, library.VOCABULARY))
 
     def _extend(self, routes: Iterable[Route]) -> None:
-        for definition in self._slice.add(routes):
+        for definition, name in self._slice.add(routes):
             self._pending[definition.file] = None
             if definition.file in self._files:
-                self._files[definition.file].forget(definition)
+                self._files[definition.file].forget(definition, name)
 
     def files(self) -> Iterator[Document]:
         """Each file that is next to be run. The caller runs it, so that a failure stays with that file."""
@@ -58,6 +58,7 @@ class ProjectAnalysis:
             for definition in (each for each in ran if each not in self._opened):
                 self._opened.add(definition)
                 self._extend(self._slice.callers(definition))
+            self._extend(entry.heirs)
             self._extend(route for each in entry.under_a_profiler for route in self._slice.paths_down_from(each))
             if any(each in self._slice.routes for each in entry.under_a_profiler):
                 self._pending[file] = None
@@ -93,10 +94,13 @@ class _FileAnalysis:
         self._executed: set[ir.Code] = set()
         self.entries: list[Entry] = []
 
-    def forget(self, definition: Definition) -> None:
+    def forget(self, definition: Definition, name: str) -> None:
         """For when it has gained a route to a profiler that the runs so far have passed over."""
-        for entry in [each for each in self.entries if any(code.definition is definition for code in each.executed)]:
-            self.drop(entry)
+        for entry in self.entries:
+            if any(code.definition is definition for code in entry.executed):
+                ran = {each for code in entry.executed for each in (code.name, code.parent and code.parent.name)}
+                if name not in ran:
+                    self.drop(entry)
 
     def drop(self, entry: Entry) -> None:
         self.entries = [each for each in self.entries if each is not entry]
@@ -166,8 +170,11 @@ class _FileAnalysis:
 
         if self._defined(m := self._runner.after_import(), code):
             entry = Entry(self._document, frozenset())
-            for program, roots in ClassEntries(m, loaded, self._leads).programs(self._executed):
+            entries = ClassEntries(m, loaded, self._leads)
+            for program, roots in entries.programs(self._executed):
                 entry.roots |= roots
                 self._run(entry, program)
+            if code.definition and entries.holders and entry.is_open:
+                entry.heirs = self._slice.heirs(code.definition, sorted(entries.holders))
             if entry.roots:
                 yield entry

@@ -107,12 +107,12 @@ class _Order:
         """Of what happens there to profilers that are built before it, or that write a file."""
         events = self._events(node)
         built = {each.profiler for each in events if each.kind == "create"}
-        kinds = {
+        kinds: set[str] = {
             each.kind
             for each in events
             if (each.profiler not in built or each.path) and (each.kind != "step" or each.profiler.plan)
         }
-        return {*kinds} - {"inspect", "escape"} if self._is_faulty else {"start", "step", "stop"}.intersection(kinds)
+        return kinds - {"inspect", "escape"} if self._is_faulty else {"start", "step", "stop"}.intersection(kinds)
 
     def _can_skip(self, landing: Landing) -> bool:
         events = self._events(landing)
@@ -167,7 +167,7 @@ def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
 
 def _lacks_a_loop(timeline: Timeline) -> bool:
     """Whether some schedule is not stepped in a loop, so that a message should show the loop that it belongs in."""
-    loops = (node for node in walk(timeline.body) if isinstance(node, Loop))
+    loops = (node for node in walk(timeline.body) if isinstance(node, Loop) and node.role != "any-order")
     stepped = {event.profiler for loop in loops for event in events_in(loop.body) if event.kind == "step"}
     return any(each.plan and each not in stepped and each not in timeline.shared for each in profilers_of(timeline))
 

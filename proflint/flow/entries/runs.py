@@ -8,6 +8,7 @@ from proflint.flow.domain.values import Arguments, Choice, Class, Function
 from proflint.flow.entries.needs import is_open, judged_in_order, needs_of
 from proflint.flow.entries.sharing import done_elsewhere
 from proflint.flow.footprint.footprints import until_exit
+from proflint.flow.footprint.slice import Route
 from proflint.flow.footprint.summaries import is_abstract
 from proflint.flow.interpreter import calls, control, modules, slicing
 from proflint.flow.interpreter.machine import Frame, Knowledge, Machine, Observations
@@ -33,6 +34,8 @@ class Entry:
     executed: dict[ir.Code, None] = field(default_factory=dict)
     under_a_profiler: dict[Definition, None] = field(default_factory=dict)
     """The functions that it passed over while a profiler may have been running, in which another would be nested."""
+    heirs: list[Route] = field(default_factory=list)
+    """For a class, the methods of its subclasses that use what it holds."""
     is_open: bool = False
     """Whether a caller could change a verdict: by a number, an enclosing loop, or what it does with a profiler."""
 

@@ -1,7 +1,7 @@
 """The places that build a profiler, a schedule or a handler. Nothing else is a starting point."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +24,8 @@ class Vocabulary:
     methods: Mapping[str, str]
     """By package, a method of one of its objects that opens a profiler."""
     label: str
-    words: frozenset[str]
-    """A file with any of the above spells one of these."""
+    patterns: Sequence[tuple[str, re.Pattern[str]]]
+    """The text of a file with a constructor or such a method names one of these packages, and matches its pattern."""
     hooks: frozenset[str]
     """The methods that a framework calls."""
     listeners: frozenset[str]
@@ -34,10 +34,20 @@ class Vocabulary:
     """How the names of the classes that call them end."""
 
 
+def _may_have_one(text: str, vocabulary: Vocabulary) -> bool:
+    """Most files that speak of a profiler only label a block, or mean one of their own."""
+    label = vocabulary.label.rpartition(".")[2]
+    lines = "\n".join(each.strip() for each in text.splitlines() if label in each) if label in text else ""
+    is_unentered = re.search(_UNENTERED_LABEL.format(label) + rf"|{label}\s+as\b|@.*#", lines, re.MULTILINE)
+    return bool(is_unentered) or any(
+        package in text and pattern.search(text) for package, pattern in vocabulary.patterns
+    )
+
+
 def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterator[tuple[Definition, str]]:
     """Each definition with one, and the name under which it has it. That may be in a file that imports it from here."""
     document = index.project.document(Path(file))
-    outline = index.outline(file) if document and any(word in document.text for word in vocabulary.words) else None
+    outline = index.outline(file) if document and _may_have_one(document.text, vocabulary) else None
     if outline is None:
         return
 

@@ -25,20 +25,21 @@ class Slice:
         """By file and name, those that are in the slice or may hold what it builds."""
         self.classes: set[Definition] = set()
         """Those with a method in the slice."""
+        self.method_names: set[str] = set()
         self.called_in_own_file: set[Definition] = set()
 
     def __contains__(self, definition: Definition) -> bool:
         return definition in self.routes or definition in self.classes
 
-    def add(self, routes: Iterable[Route]) -> list[Definition]:
-        """Returns the definitions that have gained a route."""
+    def add(self, routes: Iterable[Route]) -> list[Route]:
+        """Returns those that are new."""
         pending = list(routes)
-        grown: dict[Definition, None] = {}
+        grown = []
         for definition, name in pending:
             known = self.routes.setdefault(definition, set())
             if name not in known:
                 known.add(name)
-                grown[definition] = None
+                grown.append((definition, name))
                 callers = dict(
                     each for each in self._callers(self._local, definition) if each[0].file == definition.file
                 )
@@ -47,12 +48,23 @@ class Slice:
                 # One run from the top of a chain costs less than one from each link. A global has no run to tell of it.
                 if len(callers) == 1 or definition.kind != "function":
                     pending += callers.items()
-        return list(grown)
+        return grown
 
     def callers(self, definition: Definition) -> list[Route]:
         """In the whole project. A test is no user: it need not profile anything, nor do as the program does."""
         callers = self._callers(self._index, definition) if definition in self.routes else ()
         return [each for each in callers if not serves_tests_of(each[0].file, definition.file)]
+
+    def heirs(self, cls: Definition, names: Iterable[str]) -> list[Route]:
+        """The methods of subclasses in other files that use one of these attributes."""
+        methods = (each for heir in self._index.descendants(cls) if heir.file != cls.file for each in heir.children)
+        methods = (each for each in methods if not serves_tests_of(each.file, cls.file))
+        return [
+            (each, name)
+            for each in methods
+            for name in names
+            if any(c[:2] == (each.receiver, name) for c in each.mentions.chains)
+        ]
 
     def holds(self, code: ir.Code) -> bool:
         """Also for nested code, by whether it spells a name by which its definition leads to a profiler."""
@@ -127,11 +139,14 @@ class Slice:
         """Its family's methods, and whatever uses an attribute of that name in a file that knows the class."""
         family, classes = index.family(cls), index.descendants(cls)
         self.classes.update(classes)
+        self.method_names.add(name)
         tops = [each.owner or each for each in classes]
         users = [user for top in tops for user in self._users(index, top.file, top.name)]
         builders = [(user, alias) for user, alias in users if any(each[-1] == alias for each in user.mentions.chains)]
-        if name in self._vocabulary.hooks and self._is_called_by_a_framework(cls):
-            return [each for each in builders if self._builds_a_trainer(each[0].outline)]
+        if self._is_called_by_a_framework(cls):
+            users = builders = [each for each in builders if self._builds_a_trainer(each[0].outline)]
+            if name in self._vocabulary.hooks:
+                return builders
         outlines = [each.outline for each in family] + [each.outline for each, _ in users]
         outlines += [outline for top in tops for outline, _ in index.spellings(top.file, top.name)]
         callers = []
@@ -140,7 +155,7 @@ class Slice:
             if any(each.owner in family or chain[:2] != (each.receiver, name) for chain in chains):
                 callers.append((each, name))
         if name.startswith("__") and name.endswith("__"):
-            return [each for each in callers if each[0].owner in classes] + builders
+            return [each for each in callers if each[0].owner in classes and each[0].file == cls.file] + builders
         # What nothing in sight calls by name is set going by whoever builds the object.
         files = {each.file for each, _ in callers}
         return callers + [each for each in builders if not callers or name == "forward" or each[0].file in files]

@@ -226,13 +226,12 @@ def as_entry_point(m: Machine, function: Function, receiver: Value | None = None
     start = function.code.name_start
     given = Arguments(Site(function.scope.document, start, start), [receiver] if receiver else [])
     result = run_function(m, enter(m, function, _unknown_arguments(function, given)))
+    m.seen.outlives_the_entry |= not receiver and any(isinstance(each, External) for each in alternatives(result))
     hand_to_users(m, *(each for each in alternatives(result) if each is not receiver))
 
 
 def hand_to_users(m: Machine, *values: Value) -> None:
-    m.seen.outlives_the_entry |= slicing.is_followed(m, *values) or any(
-        isinstance(each, External) and each.name.endswith(".profile") for each in values
-    )
+    m.seen.outlives_the_entry |= slicing.is_followed(m, *values)
     escape(m, *values, members=FOR_USERS)
 
 

@@ -113,7 +113,24 @@ def must_run(m: Machine, function: Function, definition: Definition, arguments: 
     ):
         return True  # It may call an `__init__` that has no source to sum up.
     values = _within_reach(m, summary, function, arguments)
-    return (m.tracks_objects and summary.may_not_return) or is_followed(m, *values)
+    return (m.tracks_objects and summary.may_not_return) or _may_use(m, summary, values)
+
+
+def _may_use(m: Machine, summary: Summary, values: list[Value]) -> bool:
+    """An object with no profiler yet matters only to code that calls a method by which it would get one."""
+    if any(each in m.known.slice.routes for each in summary.definitions):
+        return True
+    may_call = (
+        not summary.calls.isdisjoint(m.known.slice.method_names)
+        or "getattr" in summary.calls
+        or "with" in summary.names
+    )
+    values = [
+        each
+        for each in values
+        if may_call or not isinstance(each, Instance) or profilers_in(m, each) or BASE in each.cells.values
+    ]
+    return is_followed(m, *values)
 
 
 def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
@@ -131,9 +148,9 @@ def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
             each for each in m.known.index.definitions(str(callee.file), callee.path) if each.kind == "function"
         ]
         values = arguments.values()
-        if is_followed(m, *values) or (
-            m.tracks_objects and any(_summary(m, each, None).may_not_return for each in functions)
-        ):
+        summaries = [_summary(m, each, None) for each in functions]
+        is_used = any(_may_use(m, each, values) for each in summaries) if summaries else is_followed(m, *values)
+        if is_used or (m.tracks_objects and any(each.may_not_return for each in summaries)):
             resolved = modules.resolve(m, callee)
         elif len(functions) == 1:
             return pass_over(m, functions[0], arguments, None)

@@ -153,6 +153,11 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
 
 _PROFILERS = "profiler.profile autograd.profiler.profile autograd.profiler_legacy.profile"
 _BESIDE_THEM = "schedule tensorboard_trace_handler emit_nvtx emit_itt"
+_PATTERNS = (
+    r"profiler(?:_legacy)?[\s\\]*\.[\s\\]*(?:profile|schedule|emit_|tensorboard_)",
+    r"\.profiler(?:_legacy)?\b(?![\s\\]*\.)(?<!self\.profiler)",
+    r"torch[\w.]*\W+import\b(?:[^\n(]*|\s*\([^)]*)\bprofiler",
+)
 VOCABULARY = Vocabulary(
     canonical,
     dict.fromkeys(
@@ -166,7 +171,10 @@ VOCABULARY = Vocabulary(
     | {name: keyword for each in FRAMEWORKS for name, keyword in each.constructors.items()},
     {package: method for each in FRAMEWORKS for package, method in each.profiling_methods.items()},
     "torch.profiler.record_function",
-    words("profiler record_function").union(*(each.words for each in FRAMEWORKS)),
+    [
+        ("torch", re.compile("|".join(_PATTERNS))),
+        *((package, re.compile(pattern)) for each in FRAMEWORKS for package, pattern in each.patterns.items()),
+    ],
     frozenset(name for each in FRAMEWORKS if each.hooks for name in each.hooks.names),
     frozenset(name for each in FRAMEWORKS for name in each.listeners),
     tuple(each.trainer for each in FRAMEWORKS if each.trainer),

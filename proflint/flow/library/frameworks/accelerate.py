@@ -151,6 +151,6 @@ def _accelerator(m: Machine, arguments: Arguments) -> Value:
 FRAMEWORK = Framework(
     spellings={r"^accelerate\.(?:\w+\.)+(Accelerator|ProfileKwargs)$": r"accelerate.\1"},
     constructors={"accelerate.ProfileKwargs": ""},
-    words=["ProfileKwargs", ".profile"],
+    patterns={"accelerate": r"ProfileKwargs|\.profile\s*\("},
     profiling_methods={"accelerate": "profile"},
 )

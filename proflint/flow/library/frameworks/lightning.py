@@ -403,7 +403,7 @@ FRAMEWORK = Framework(
         r"^lightning\.(?:\w+\.)*BaseProfiler$": "lightning.Profiler",
     },
     constructors={"lightning.PyTorchProfiler": "", "lightning.Trainer": "profiler"},
-    words=["PyTorchProfiler"],
+    patterns={"lightning": r"PyTorchProfiler|profiler[\"']?\]?\s*[=:]"},
     listeners=within("lightning", "Callback LightningModule Profiler"),
     other_bases=within("lightning", "LightningDataModule PyTorchProfiler"),
     trainer="Trainer",
