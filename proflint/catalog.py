@@ -23,6 +23,11 @@ class Rule:
     """All of `rule.toml`, which also declares the symptom of `bad.py`."""
 
     @property
+    def reads_source(self) -> bool:
+        """Whether `proflint check` can report it."""
+        return bool(self.declaration.get("source", True))
+
+    @property
     def page(self) -> str:
         return (self.folder / "README.md").read_text(encoding="utf-8")
 

@@ -21,7 +21,7 @@ A finding is an **error** if the code crashes or loses its profile whenever it r
 One cause gives one finding.
 
 `proflint explain RULE` prints a rule's section of this page, and [`proflint verify`](runtime.md) runs its two
-programs under real torch. The last column marks the rules that [`proflint run`](run.md) also reports.
+programs under real torch. The last column marks the rules that [`proflint run`](run.md) reports.
 
 | Rule | Reports | Family | In runs |
 |---|---|---|---|"""
@@ -42,7 +42,7 @@ def rules_page() -> str:
     rules = sorted(map(load_rule, rule_names()), key=lambda rule: FAMILIES.index(rule.family))
     lines = [INTRODUCTION]
     for rule in rules:
-        in_runs = "yes" if rule.applies_to_runs else ""
+        in_runs = "only" if not rule.reads_source else "yes" if rule.applies_to_runs else ""
         lines.append(f"| [`{rule.name}`](#{rule.name}) | {rule.summary} | {rule.family} | {in_runs} |")
     for rule in rules:
         lines += ["", *_section(rule)]

@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from proflint.cli import Failure, options
-from proflint.finding import Severity
+from proflint.finding import Finding, Severity
 from proflint.linting import is_failure
 from proflint.report import render
-from proflint.report.terminal import echo, plural, printable, wants_colour
-from proflint.runtime.watch.launch import Ending, launch
+from proflint.report.places import describe
+from proflint.report.terminal import echo, printable, wants_colour
+from proflint.runtime.watch.early import Follower
+from proflint.runtime.watch.launch import launch
+from proflint.runtime.watch.log import LogFolder
+from proflint.runtime.watch.startup import STARTED_FILE
 from proflint.source.config import ConfigError
 
 if TYPE_CHECKING:
@@ -33,6 +36,8 @@ if TYPE_CHECKING:
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write findings here, not to standard error."
 )
+@click.option("--fail-fast", is_flag=True, help="End the job at the first fault that is plain, and exit 1.")
+@click.option("--require-profile", is_flag=True, help="Exit 1 unless some profiler recorded work.")
 @options.select_option
 @options.ignore_option
 @options.fail_on_option
@@ -41,6 +46,8 @@ def command(
     words: tuple[str, ...],
     format: str,
     output: Path | None,
+    fail_fast: bool,
+    require_profile: bool,
     select: tuple[str, ...],
     ignore: tuple[str, ...],
     fail_on: Severity | None,
@@ -61,18 +68,30 @@ def command(
     if output is not None:
         _write(output, "", "a")
 
+    report = _Report(format, output)
     with tempfile.TemporaryDirectory(prefix="proflint-run-", ignore_cleanup_errors=True) as name:
+        logs = LogFolder(Path(name))
+        follower = Follower(logs, words, configs.for_file, report.tell_early if format == "text" else None, fail_fast)
         try:
-            # The checks take a moment to load, which need not hold the command up.
-            ending = launch(words, Path(name), meanwhile=lambda: import_module("proflint.runtime.watch.findings"))
+            ending = launch(words, logs.folder, meanwhile=follower.follow)
         except OSError as error:
             raise Failure(f"cannot run {words[0]}: {error.strerror}{_hint(words[0])}") from error
-        from proflint.runtime.watch.findings import review
+        result, saw_python = follower.conclude(ending), (logs.folder / STARTED_FILE).exists()
 
-        result = review(Path(name), ending, configs.for_file)
+    from proflint.runtime.watch.outcome_lines import outcome_lines
+    from proflint.runtime.watch.summary import summary
 
-    _report(result, ending, format, output)
-    sys.exit(ending.exit_code or (2 if result.problems else int(is_failure(result.findings, configs.for_file))))
+    report.finish(result)
+    for line in outcome_lines(result.profilers) if report.is_for_people else ():
+        report.remark(line)
+    report.remark(summary(result, ending, saw_python, follower.ended_job))
+    lacks_profile = require_profile and not any(each.outcome.recorded_work for each in result.profilers)
+    if lacks_profile:
+        report.remark("--require-profile: no profiler recorded any work.")
+    if follower.ended_job:
+        sys.exit(1)
+    has_failed = lacks_profile or is_failure(result.findings, configs.for_file)
+    sys.exit(ending.exit_code or (2 if result.problems else int(has_failed)))
 
 
 def _hint(program: str) -> str:
@@ -87,30 +106,43 @@ def _write(output: Path, text: str, mode: str) -> None:
         raise Failure(f"cannot write {output}: {error.strerror}") from error
 
 
-def _report(result: Review, ending: Ending, format: str, output: Path | None) -> None:
-    colour = output is None and wants_colour() and sys.stderr.isatty()
-    report = render(result.findings, format, colour=colour, documents=result.documents)
-    if output is not None:
-        try:
-            _write(output, report + "\n" if report else "", "w")
-        except Failure as failure:
-            result.problems.append(failure.message)
-            output = None
-    if output is None and report:
-        echo(report + "\n" if format == "text" else report, err=True)
-    for problem in result.problems:
-        echo(printable(f"Error: {problem}"), err=True)
-    # A program may be reading the other formats from standard error.
-    if output is not None or format in ("text", "concise"):
-        echo(f"proflint: {_summary(result)}", err=True)
+class _Report:
+    def __init__(self, format: str, output: Path | None) -> None:
+        self._format, self._output = format, output
+        self._told: list[Finding] = []
 
+    @property
+    def is_for_people(self) -> bool:
+        """Whether standard error takes remarks. A program may be reading the other formats from there."""
+        return self._output is not None or self._format in ("text", "concise")
 
-def _summary(result: Review) -> str:
-    if not result.saw_python:
-        return "no Python process was watched. Does the command replace PYTHONPATH, or pass -E, -I or -S to Python?"
-    if not result.profilers:
-        return "no watched process built a profiler."
-    processes = "1 process" if result.processes == 1 else f"{result.processes} processes"
-    findings = plural(len(result.findings), "finding") if result.findings else "no findings"
-    early = " The run ended early, so its length and missing steps or stops were not judged." * result.interrupted
-    return f"watched {plural(result.profilers, 'profiler')} in {processes}: {findings}.{early}"
+    def remark(self, text: str) -> None:
+        if self.is_for_people:
+            echo(printable(f"proflint: {text}"), err=True)
+
+    def tell_early(self, result: Review) -> None:
+        self._told += result.findings
+        echo(f"\n{self._render(result.findings, result, to_terminal=True)}\n", err=True)
+
+    def finish(self, result: Review) -> None:
+        if self._output is not None:
+            report = self._render(result.findings, result, to_terminal=False)
+            try:
+                _write(self._output, report + "\n" if report else "", "w")
+            except Failure as failure:
+                result.problems.append(failure.message)
+                self._output = None
+        told, final = ({(each.rule, each.location) for each in found} for found in (self._told, result.findings))
+        news = [each for each in result.findings if (each.rule, each.location) not in told]
+        if self._output is None and (report := self._render(news, result, to_terminal=True)):
+            echo(report + "\n" if self._format == "text" else report, err=True)
+        for finding in self._told:
+            stands = (finding.rule, finding.location) in final
+            state = "reported above" if stands else "withdrawn, now that the whole run is known"
+            self.remark(f"{state}: {finding.rule} at {describe(finding.location)}")
+        for problem in result.problems:
+            echo(printable(f"Error: {problem}"), err=True)
+
+    def _render(self, findings: list[Finding], result: Review, to_terminal: bool) -> str:
+        colour = to_terminal and wants_colour() and sys.stderr.isatty()
+        return render(findings, self._format, colour=colour, documents=result.documents)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
@@ -76,6 +77,7 @@ def observe(
     interpreter: Interpreter,
     time_limit_s: float = TIME_LIMIT_S,
     cancel: Event | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> Observation:
     """Runs a copy of `program` in `folder`, which must not exist yet. Its output is saved there too."""
     folder.mkdir(parents=True)
@@ -85,7 +87,7 @@ def observe(
         process = subprocess.Popen(
             [interpreter.executable, program.name],
             cwd=folder,
-            env=interpreter.environment,
+            env=environment or interpreter.environment,
             stdin=subprocess.DEVNULL,
             stdout=out,
             stderr=err,

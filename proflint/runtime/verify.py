@@ -1,6 +1,7 @@
 """Confirms rules: the linter must tell `bad.py` from `good.py`, and so must real torch."""
 
 import os
+import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from proflint.runtime.expectation import DeclarationError
 from proflint.runtime.interpreter import TIME_LIMIT_S, Interpreter
 from proflint.runtime.observation import observe
 from proflint.runtime.proof import load_proof, needs_proof
+from proflint.runtime.watch.findings import review
+from proflint.runtime.watch.launch import Ending, install_probe
+from proflint.runtime.watch.log import LogFolder
 from proflint.source.config import Config
 
 Status = Literal["confirmed", "failed", "skipped"]
@@ -70,9 +74,13 @@ def verify_rule(
     reasons = [
         *(f"bad.py: {difference}" for difference in nearest.differences(bad)),
         *(f"good.py: {difference}" for difference in proof.good_differences(good, interpreter.device)),
-        *_lint_differences(proof.bad, {rule.name}),
+        *_lint_differences(proof.bad, {rule.name} if rule.reads_source else set()),
         *_lint_differences(proof.good, set()),
     ]
+    for program, wanted in () if rule.reads_source else ((proof.bad, {rule.name}), (proof.good, set())):
+        reported = _watch(program, folder / f"watched-{program.stem}", interpreter, time_limit_s, cancel)
+        if reported != wanted:
+            reasons.append(f"{program.name}: a run reports {_listed(reported)}; it should report {_listed(wanted)}")
     if not nearest.differences(good):
         reasons.append("good.py: shows the symptom too")
     observed_good = proof.expectation.summarise(good)
@@ -80,6 +88,18 @@ def verify_rule(
         observed_good += f", {sum(trace.kernels for trace in good.traces)} GPU kernels"
     status: Status = "failed" if reasons else "confirmed"
     return Verdict(rule.name, status, expected, nearest.summarise(bad), observed_good, tuple(dict.fromkeys(reasons)))
+
+
+def _watch(program: Path, folder: Path, interpreter: Interpreter, limit_s: float, cancel: Event | None) -> set[str]:
+    """What `proflint run` reports. It is a run of its own, so that the symptoms are shown without the probe."""
+    with tempfile.TemporaryDirectory(prefix="proflint-run-") as probe:
+        environment = install_probe(Path(probe), interpreter.environment)
+        status = observe(program, folder, interpreter, limit_s, cancel, environment).status
+        logs = LogFolder(Path(probe)).read()
+    ending = Ending(logs[0].pid if logs else 0, status or 0, was_signalled=status is None)
+    with _LINTING:
+        result = review(logs, (), ending, lambda _: Config())
+    return {finding.rule for finding in result.findings} | set(result.problems)
 
 
 def _lint_differences(program: Path, expected: set[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from proflint.catalog import rule_names
+from proflint.catalog import load_rule, rule_names
 from proflint.finding import Edit, Finding, Fix, Location
 from proflint.source.document import Document
 from proflint.source.spelling import nearest
@@ -68,7 +68,7 @@ class IgnoreComments:
             for name in directive.names:
                 if name[0] not in rule_names():
                     yield self._unknown(name)
-                elif name[0] not in directive.used and name[0] != _RULE and was_checked(name[0]):
+                elif name[0] not in directive.used and _shows_in_source(name[0]) and was_checked(name[0]):
                     yield self._stale(directive, name)
 
     def _unknown(self, name: re.Match[str]) -> Finding:
@@ -103,6 +103,10 @@ class IgnoreComments:
             if start == line_start:
                 end += 2 if text.startswith("\r\n", end) else 1
         return (start, end), not reason.strip()
+
+
+def _shows_in_source(rule: str) -> bool:
+    return rule != _RULE and load_rule(rule).reads_source
 
 
 def _find_directives(document: Document) -> Iterator[_Directive]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from proflint import lint_paths
-from proflint.catalog import rule_names
+from proflint.catalog import load_rule, rule_names
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ALL = sorted(path for folder in FIXTURES.iterdir() for path in folder.iterdir() if path.name != "__pycache__")
@@ -67,4 +67,4 @@ def test_which_files_are_named_changes_no_verdict(fixture, copied):
 def test_every_rule_that_reads_source_has_a_fixture_that_trips_it():
     tripped = {rule for fixture in ALL for either in labelled(fixture) for rule in either}
     tripped |= {rule for fixture in ALL for *_, rule in marked(fixture)}
-    assert tripped == set(rule_names()) - {"syntax-error"}
+    assert tripped == {name for name in rule_names() if load_rule(name).reads_source} - {"syntax-error"}

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from proflint.runtime.watch.folding import stretches
-from proflint.runtime.watch.log import Frame, read_logs
+from proflint.runtime.watch.log import Frame, LogFolder
 from proflint.runtime.watch.sites import Sites, enclosing_loop
 
 SOURCE = """\
@@ -42,6 +42,6 @@ def test_a_killed_process_keeps_its_counted_steps_and_loses_its_half_line(tmp_pa
     step = '{"kind": "step", "profiler": 0, "repeats": 0}\n'
     (tmp_path / "killed.log").write_text(step * 3 + step[:10])
     (tmp_path / "killed.log.repeats").write_bytes((40).to_bytes(8, sys.byteorder))
-    (log,) = read_logs(tmp_path)
+    (log,) = LogFolder(tmp_path).read()
     assert [(entry.kind, entry.times) for entry in log.entries] == [("step", 43)]
     assert not log.reached_exit

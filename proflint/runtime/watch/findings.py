@@ -1,7 +1,7 @@
 """From the logs of a run to the findings that a user should see."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -9,44 +9,47 @@ from pathlib import Path
 from proflint.bugs import describe_bug
 from proflint.catalog import load_rule
 from proflint.checks import check_timeline
-from proflint.finding import Finding, Related, once_per_site
+from proflint.checks.problem import Problem
+from proflint.finding import Finding, Location, Related, once_per_site
+from proflint.runtime.watch import recording_checks
+from proflint.runtime.watch.cells import Notebook
 from proflint.runtime.watch.launch import Ending
-from proflint.runtime.watch.log import ProcessLog, read_logs
+from proflint.runtime.watch.log import ProcessLog
+from proflint.runtime.watch.outcome import Outcome, outcomes_of
 from proflint.runtime.watch.sites import Sites
-from proflint.runtime.watch.startup import STARTED_FILE
-from proflint.runtime.watch.timelines import build_timeline
+from proflint.runtime.watch.timelines import build_timeline, has_failed
 from proflint.source.config import Config, ConfigError
 from proflint.source.document import Document
 from proflint.source.ignores import IgnoreComments
 
 
+@dataclass(frozen=True)
+class Profiled:
+    outcome: Outcome
+    location: Location
+    pid: int
+
+
 @dataclass
 class Review:
-    saw_python: bool
     findings: list[Finding] = field(default_factory=list)
     documents: dict[str, Document] = field(default_factory=dict)
     """By path, the code as it was when it ran."""
     problems: list[str] = field(default_factory=list)
     """What kept proflint from checking all of the run."""
-    processes: int = 0
-    profilers: int = 0
+    profilers: list[Profiled] = field(default_factory=list)
     interrupted: bool = False
 
 
-def review(folder: Path, ending: Ending, config_for: Callable[[Path], Config]) -> Review:
-    result = Review(saw_python=(folder / STARTED_FILE).exists())
-    logs = read_logs(folder)
-    shared_paths = _paths_of_several_ranks(logs)
-    found: list[Finding] = []
+def review(
+    logs: list[ProcessLog], command: Sequence[str], ending: Ending | None, config_for: Callable[[Path], Config]
+) -> Review:
+    """With no `ending` the job is still running, and is judged like one that was interrupted just now."""
+    run = _Run(logs, command, ending)
+    result, found = run.result, []
     for log in logs:
-        profilers = sum(entry.kind == "create" for entry in log.entries)
-        result.processes += bool(profilers)
-        result.profilers += profilers
-        if log.failures:  # A log with gaps would give false alarms.
-            result.problems.append(f"process {log.pid} could not be watched: {log.failures[0]}")
-            continue
         try:
-            found += _check(log, ending, shared_paths, result)
+            found += run.check(log)
         except Exception as error:
             result.problems.append(f"process {log.pid}: {describe_bug(error)}")
 
@@ -56,23 +59,64 @@ def review(folder: Path, ending: Ending, config_for: Callable[[Path], Config]) -
     except ConfigError as error:
         result.problems.append(str(error))
         wanted = merged
-    result.findings = sorted(wanted, key=lambda each: (each.path, each.line, each.column, each.rule))
+    result.findings = sorted(wanted, key=lambda each: (each.path, each.cell or 0, each.line, each.column, each.rule))
     return result
 
 
-def _check(log: ProcessLog, ending: Ending, shared_paths: set[str], result: Review) -> list[Finding]:
-    sites = Sites(log.sources)
-    timeline = build_timeline(log, sites, ending, shared_paths)
-    result.interrupted |= timeline.interrupted
-    result.documents.update(sites.documents)
-    findings = []
-    for finding in (each.at(each.site, each.label) for each in check_timeline(timeline)):
-        if _applies_to_runs(finding.rule):
-            library = sites.library_frames.get(finding.location)
-            beside = (Related(library, "where the library calls the profiler"),) if library else ()
-            # `--fix` goes by the source alone, and may not see what the run showed.
-            findings.append(replace(finding, message=_message(finding), related=(*finding.related, *beside), fix=None))
-    return findings
+class _Run:
+    def __init__(self, logs: list[ProcessLog], command: Sequence[str], ending: Ending | None) -> None:
+        self.result = Review()
+        self._command, self._ending = command, ending
+        self._outcomes = {id(log): outcomes_of(log) for log in logs}
+        self._fruitful = {
+            each.origin for outcomes in self._outcomes.values() for each in outcomes if each.recorded_work
+        }
+        self._shared_paths = _paths_of_several_ranks(logs)
+        self._has_several_notebooks = sum(bool(log.cells) for log in logs) > 1
+
+    def check(self, log: ProcessLog) -> list[Finding]:
+        name = f"<notebook {log.pid}>" if self._has_several_notebooks else "<notebook>"
+        notebook = Notebook(log.cells, self._command, name) if log.cells else None
+        outcomes, sites = self._outcomes[id(log)], Sites(log.sources, notebook, is_parsed=False)
+        self.result.profilers += [
+            Profiled(each, sites.place(each.creation.stack).site.location, log.pid) for each in outcomes
+        ]
+        if log.failures:  # A log with gaps would give false alarms.
+            self.result.problems.append(f"process {log.pid} could not be watched: {log.failures[0]}")
+            return []
+        # Loading the parser costs more than all the rest, and a sound run has no need of it.
+        if not any(self._needs_source(log, each) for each in outcomes) and not self._problems(log, sites):
+            return []
+        sites = Sites(log.sources, notebook)
+        findings = [_finding(each, sites) for each in self._problems(log, sites) if _applies_to_runs(each.rule)]
+        self.result.documents.update(sites.documents)
+        return findings
+
+    def _needs_source(self, log: ProcessLog, outcome: Outcome) -> bool:
+        """For the findings that rest on how the code is written."""
+        is_unfinished = self._ending is not None and (outcome.is_running or not outcome.is_started)
+        return is_unfinished or (outcome.number in log.unstepped and not outcome.steps)
+
+    def _problems(self, log: ProcessLog, sites: Sites) -> list[Problem]:
+        timeline, profilers = build_timeline(log, sites, self._ending, self._shared_paths)
+        self.result.interrupted |= timeline.interrupted
+        problems = check_timeline(timeline)
+        ended_well = not has_failed(log, self._ending)
+        process = recording_checks.Process(log, sites, self._command, self._fruitful, ended_well, timeline.interrupted)
+        reported = [each for each in problems if _applies_to_runs(each.rule)]
+        for outcome in self._outcomes[id(log)]:
+            profiler = profilers[outcome.number]
+            known = [each for each in reported if profiler in each.about or each.site is profiler.site]
+            problems += recording_checks.check(outcome, profiler, process, known)
+        return problems
+
+
+def _finding(problem: Problem, sites: Sites) -> Finding:
+    finding = problem.at(problem.site, problem.label)
+    library = sites.library_frames.get(finding.location)
+    beside = (Related(library, "where the library calls the profiler"),) if library else ()
+    # `--fix` goes by the source alone, and may not see what the run showed.
+    return replace(finding, message=_message(finding), related=(*finding.related, *beside), fix=None)
 
 
 def _message(finding: Finding) -> str:
@@ -87,7 +131,7 @@ def _paths_of_several_ranks(logs: list[ProcessLog]) -> set[str]:
     ranks: dict[str, set[str]] = {}
     for log in logs:
         for entry in log.entries:
-            if entry.fields.get("rank") is not None and entry.fields["path"] != os.devnull:
+            if entry.fields.get("rank") is not None and entry.fields.get("path", os.devnull) != os.devnull:
                 ranks.setdefault(entry.fields["path"], set()).add(entry.fields["rank"])
     return {path for path, writers in ranks.items() if len(writers) > 1}
 

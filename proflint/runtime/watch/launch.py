@@ -5,10 +5,11 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event, Thread
 
 from proflint.runtime.watch import startup
 
@@ -30,22 +31,34 @@ class Ending:
         return 128 - self.status if self.status < 0 else self.status
 
 
-def launch(command: Sequence[str], folder: Path, meanwhile: Callable[[], object]) -> Ending:
-    """Leaves the processes' logs in `folder`. Raises `OSError` if the command cannot be started."""
+def install_probe(folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    """The environment in which Python loads the probe, and logs to `folder`."""
     here = Path(__file__).parent
     shutil.copyfile(here / "startup.py", folder / "sitecustomize.py")
     (folder / startup.PROBE_FOLDER).mkdir()
     for module in (here / "probe").glob("*.py"):
         shutil.copyfile(module, folder / startup.PROBE_FOLDER / module.name)
-    search_path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    search_path = os.pathsep.join(filter(None, [str(folder), environment.get("PYTHONPATH")]))
+    return {**environment, "PYTHONPATH": search_path}
 
+
+def launch(command: Sequence[str], folder: Path, meanwhile: Callable[[int, Event], object]) -> Ending:
+    """Leaves the processes' logs in `folder`. Raises `OSError` if the command cannot be started.
+
+    `meanwhile` runs on a thread. It gets the command's process id, and an event that is set when that has ended.
+    """
+    environment = install_probe(folder, os.environ)
     with _Relay().installed() as relay:
-        child = subprocess.Popen(command, env={**os.environ, "PYTHONPATH": search_path}, close_fds=False)
+        child = subprocess.Popen(command, env=environment, close_fds=False)
         relay.deliver_to(child)
+        is_over = Event()
+        thread = Thread(target=meanwhile, args=(child.pid, is_over))
+        thread.start()
         try:
-            meanwhile()
-        finally:
             status = child.wait()
+        finally:
+            is_over.set()
+            thread.join()
     return Ending(child.pid, status, any(signal.Signals(number).name in _ENDING for number in relay.seen))
 
 

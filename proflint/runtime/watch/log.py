@@ -1,11 +1,12 @@
-"""Reads the logs that the probe wrote."""
+"""Reads the logs that the probe writes, also while it is still writing them."""
 
 import json
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from proflint.runtime.watch.recording import Contents, SavedFile, Window
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Frame:
     span: tuple[int, int, int, int] | None
     """First and last line, then first and last column in bytes from 0. Python records it since 3.11."""
     is_library: bool
+    cell: int | None = None
 
 
 @dataclass
@@ -36,6 +38,12 @@ class ProcessLog:
     entries: list[Entry] = field(default_factory=list)
     sources: dict[str, bytes] = field(default_factory=dict)
     """The user's files, as they were when the process first called a profiler from them."""
+    cells: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """By the file name that IPython made up for it, a cell's execution count and the Python that it became."""
+    windows: dict[int, list[Window]] = field(default_factory=dict)
+    files: dict[int, list[SavedFile]] = field(default_factory=dict)
+    unstepped: dict[int, Entry] = field(default_factory=dict)
+    """The latest count of optimizer steps before a profiler's first step. All three are by the profiler's number."""
     failures: list[str] = field(default_factory=list)
     """Bugs in the probe. The entries may then lack calls that were made."""
     reached_exit: bool = False
@@ -43,62 +51,101 @@ class ProcessLog:
     """Whether an uncaught exception ended it."""
 
 
-def read_logs(folder: Path) -> list[ProcessLog]:
-    written = [path for path in folder.glob("*.log") if path.stat().st_size]
-    return sorted(map(_read_log, written), key=lambda log: log.pid)
+class LogFolder:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._readers: dict[Path, _Reader] = {}
+
+    def read(self) -> list[ProcessLog]:
+        """Brings the logs up to date, and reads no line twice."""
+        for path in self.folder.glob("*.log"):
+            if path not in self._readers and path.stat().st_size:
+                self._readers[path] = _Reader(path)
+        return sorted((reader.read() for reader in self._readers.values()), key=lambda log: log.pid)
 
 
-def _read_log(path: Path) -> ProcessLog:
-    log = ProcessLog()
-    stacks: dict[int, tuple[Frame, ...]] = {}
-    # The steps since anything else happened. Counting them keeps a run of a million steps small.
-    repeating: dict[tuple[object, ...], Entry] = {}
-    counted, last_step = 0, None
-    for record in _records(path):
-        if last_step is not None:
-            last_step.times += record["repeats"] - counted
-            counted = record["repeats"]
-        match kind := record.pop("kind"):
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._position = 0
+        self._log = ProcessLog()
+        self._stacks: dict[int, tuple[Frame, ...]] = {}
+        # The steps since anything else happened. Counting them keeps a run of a million steps small.
+        self._repeating: dict[tuple[object, ...], Entry] = {}
+        self._last_step: Entry | None = None
+        self._counted = 0
+
+    def read(self) -> ProcessLog:
+        # The steps after the last line are in the probe's counter alone. Read later, it might be ahead of the lines.
+        repeats = int.from_bytes(Path(f"{self._path}.repeats").read_bytes(), sys.byteorder)
+        with self._path.open("rb") as lines:
+            lines.seek(self._position)
+            for line in lines:
+                if not line.endswith(b"\n"):  # A process that is killed, or still running, may leave half a line.
+                    break
+                self._position += len(line)
+                record = json.loads(line)
+                self._count(record.get("repeats", 0))
+                self._add(record.pop("kind"), record)
+        self._count(repeats)
+        return self._log
+
+    def _count(self, repeats: int) -> None:
+        if self._last_step is not None and repeats > self._counted:
+            self._last_step.times += repeats - self._counted
+            self._counted = repeats
+
+    def _add(self, kind: str, record: dict[str, Any]) -> None:
+        log, number = self._log, record.get("profiler", -1)
+        match kind:
             case "process":
                 log.pid, log.torch = record["pid"], record["torch"]
             case "source":
                 log.sources[record["file"]] = record["data"].encode("latin-1")
+            case "cell":
+                log.cells[record["file"]] = record["number"], record["text"]
             case "stack":
-                stacks[record["number"]] = tuple(map(_frame, record["frames"]))
+                self._stacks[record["number"]] = tuple(map(_frame, record["frames"]))
             case "failure":
                 log.failures.append(record["error"])
-            case "worked":
-                stops = (each for each in reversed(log.entries) if each.kind == "stop")
-                next(each for each in stops if each.profiler == record["profiler"]).fields["worked"] = record["worked"]
-            case "counter":
-                pass
+            case "amend":
+                calls = (each for each in reversed(log.entries) if each.kind == record["of"])
+                next(each for each in calls if each.profiler == number).fields.update(record["fields"])
+            case "opened":
+                log.windows.setdefault(number, []).append(Window(record["thread"]))
+            case "closed":
+                window = log.windows[number][-1]
+                window.closed_on, window.busiest = record["thread"], record["busiest"] and tuple(record["busiest"])
+                window.contents = None if record["contents"] is None else Contents.from_log(record["contents"])
+            case "saved":
+                stamp = tuple(record["stamp"]) if record["stamp"] else None
+                is_trace = record["method"] == "export_chrome_trace"
+                log.files.setdefault(number, []).append(SavedFile(record["file"], is_trace, stamp))
+            case "unstepped":
+                log.unstepped[number] = self._entry(kind, record)
             case "end":
                 log.reached_exit, log.raised = True, record["raised"]
             case _:
-                key = (kind, record.get("profiler"), record.get("stack"), record.get("optimizer"))
-                if key in repeating:
-                    repeating[key].times += 1
-                    last_step = repeating[key] if kind == "step" else last_step
-                    continue
-                entry = Entry(kind, record.get("profiler"), stacks.get(record.get("stack", -1), ()), record)
-                log.entries.append(entry)
-                if kind == "step":
-                    last_step = entry
-                    repeating = {other: each for other, each in repeating.items() if each.kind != "step"}
-                if kind in ("step", "update"):
-                    repeating[key] = entry
-                elif kind != "handler" and not record.get("in_handler"):
-                    repeating.clear()
-    return log
+                self._add_call(kind, record)
 
+    def _entry(self, kind: str, record: dict[str, Any]) -> Entry:
+        return Entry(kind, record.get("profiler"), self._stacks.get(record.get("stack", -1), ()), record)
 
-def _records(path: Path) -> Iterator[dict[str, Any]]:
-    with path.open("rb") as lines:
-        for line in lines:
-            if line.endswith(b"\n"):  # A process that is killed, or still running, may leave half a line.
-                yield json.loads(line)
-    # The steps after the last line are in the probe's counter alone.
-    yield {"kind": "counter", "repeats": int.from_bytes(Path(f"{path}.repeats").read_bytes(), sys.byteorder)}
+    def _add_call(self, kind: str, record: dict[str, Any]) -> None:
+        key = (kind, record.get("profiler"), record.get("stack"), record.get("optimizer"))
+        if key in self._repeating:
+            self._repeating[key].times += 1
+            self._last_step = self._repeating[key] if kind == "step" else self._last_step
+            return
+        entry = self._entry(kind, record)
+        self._log.entries.append(entry)
+        if kind == "step":
+            self._last_step = entry
+            self._repeating = {other: each for other, each in self._repeating.items() if each.kind != "step"}
+        if kind in ("step", "update"):
+            self._repeating[key] = entry
+        elif kind != "handler" and not record.get("in_handler"):
+            self._repeating.clear()
 
 
 def _frame(record: dict[str, Any]) -> Frame:

@@ -1,12 +1,14 @@
 """From the frames of a real stack to places in the user's code."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from proflint.finding import Location
 from proflint.flow.domain.site import Site
+from proflint.runtime.watch.cells import Notebook
 from proflint.runtime.watch.log import Frame
 from proflint.source.document import Document, SourceError, display_path, read_document
 from proflint.syntax import ParseError, ir, parse
@@ -39,6 +41,13 @@ class _File:
     def _statements(self) -> list[ir.Stmt]:
         return [statement for code in self._codes for statement in _statements_in(code.body.statements)]
 
+    def calls(self) -> Iterator[tuple[ir.Call, Site, ir.Code]]:
+        for code in self._codes:
+            statements = sorted(_statements_in(code.body.statements), key=lambda each: each.start)
+            for call in code.body.calls:
+                before = bisect_right(statements, call.start, key=lambda each: each.start)
+                yield call, Site(self.document, call.start, call.end, statements[before - 1] if before else None), code
+
     def place(self, frame: Frame, method: str, caller: Site | None) -> Place:
         start, end = self._span(frame)
         calls = [call for code in self._codes for call in code.body.calls]
@@ -60,15 +69,14 @@ class _File:
         return Place(Site(self.document, start, end, statement, caller), call)
 
     def _span(self, frame: Frame) -> tuple[int, int]:
-        document = self.document
+        document, cell = self.document, frame.cell
         if frame.span is None:
-            line = document.line(frame.line)
-            location = Location("", frame.line, len(line) - len(line.lstrip()) + 1, frame.line, len(line) + 1)
+            line = document.line(frame.line, cell)
+            location = Location("", frame.line, len(line) - len(line.lstrip()) + 1, frame.line, len(line) + 1, cell)
         else:
             first, last, start, end = frame.span
-            location = Location(
-                "", first, _column(document.line(first), start), last, _column(document.line(last), end)
-            )
+            start, end = _column(document.line(first, cell), start), _column(document.line(last, cell), end)
+            location = Location("", first, start, last, end, cell)
         return document.offsets(location)
 
 
@@ -87,12 +95,18 @@ def _statements_in(block: list[ir.Stmt]) -> Iterator[ir.Stmt]:
             pending += handler
 
 
+@lru_cache(maxsize=256)
+def _logged_file(path: str, data: bytes, is_parsed: bool) -> _File:
+    """Ranks, and the reviews of a running job, share the work."""
+    return _File(Document.from_bytes(data, path), is_parsed)
+
+
 class Sites:
     """A site is the nearest frame of the user's own code, and its callers are the others."""
 
-    def __init__(self, sources: Mapping[str, bytes]) -> None:
-        self._sources = sources
-        self._files: dict[str, _File] = {}
+    def __init__(self, sources: Mapping[str, bytes], notebook: Notebook | None = None, is_parsed: bool = True) -> None:
+        self._sources, self._notebook, self._is_parsed = sources, notebook, is_parsed
+        self._files = {notebook.document.path: _File(notebook.document, is_parsed)} if notebook else {}
         self._places: dict[tuple[Stack, str], Place] = {}
         self.library_frames: dict[Location, Location] = {}
         """For a place in the user's code, the line of a library that called the profiler on its behalf."""
@@ -103,8 +117,16 @@ class Sites:
 
     def place(self, stack: Stack, method: str = "") -> Place:
         if (stack, method) not in self._places:
-            self._places[stack, method] = self._find(stack or (Frame("<unknown>", 1, None, True),), method)
+            frames = self._notebook.translate(stack) if self._notebook else stack
+            self._places[stack, method] = self._find(frames or (Frame("<unknown>", 1, None, True),), method)
         return self._places[stack, method]
+
+    def calls(self) -> Iterator[tuple[ir.Call, Site, ir.Code]]:
+        """Every call that is written in the user's files of this process, with the code that holds it."""
+        for path in self._sources:
+            self._file(Frame(path, 1, None, is_library=False))
+        for file in self._files.values():
+            yield from file.calls()
 
     def _find(self, stack: Stack, method: str) -> Place:
         innermost, *callers = stack
@@ -119,12 +141,15 @@ class Sites:
     def _file(self, frame: Frame) -> _File:
         known = self._files.get(frame.file)
         if known is None or (not known.document.text.strip() and len(known.document.text) < frame.line):
+            data, is_parsed = self._sources.get(frame.file), self._is_parsed and not frame.is_library
             try:
-                data = self._sources.get(frame.file)
-                document = read_document(Path(frame.file)) if data is None else Document.from_bytes(data, frame.file)
+                if data is None:
+                    file = _File(read_document(Path(frame.file)), is_parsed)
+                else:
+                    file = _logged_file(frame.file, data, is_parsed)
             except SourceError:  # As for `python -c`: there are line numbers, but no text.
-                document = Document.from_text("\n" * frame.line, frame.file)
-            self._files[frame.file] = _File(document, is_parsed=not frame.is_library)
+                file = _File(Document.from_text("\n" * frame.line, frame.file), is_parsed=False)
+            self._files[frame.file] = file
         return self._files[frame.file]
 
 

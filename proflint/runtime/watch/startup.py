@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 # still point at the user's line, and not at the probe's wrapper.
 PROBE_FOLDER = "proflint_probe.importlib_bootstrap"
 STARTED_FILE = "started"
-WATCHED_MODULES = ("torch.autograd.profiler", "torch.profiler.profiler", "torch.optim.optimizer")
+WATCHED_MODULES = (
+    *("torch.autograd.profiler", "torch.profiler.profiler", "torch.optim.optimizer"),
+    *("lightning.pytorch.profilers.pytorch", "pytorch_lightning.profilers.pytorch"),
+)
 
 
 class TorchFinder:

@@ -37,16 +37,21 @@ from proflint.syntax import ir
 
 _TENSORBOARD_NAMES = (".pt.trace.json", ".pt.trace.json.gz")
 _LIGHTNINGS_DEFAULT = Schedule(wait=1, warmup=1, active=3, repeat=1)
-"""Lightning bends this one to fit a short stage, so it is not judged."""
+"""Lightning bends this one to fit a short stage, so it is judged only if there is no batch at all."""
 
 
-def build_timeline(log: ProcessLog, sites: Sites, ending: Ending, paths_of_several_ranks: Set[str]) -> Timeline:
-    return _Builder(log, sites, paths_of_several_ranks).build(_failed(log, ending), ending.was_signalled)
+def build_timeline(
+    log: ProcessLog, sites: Sites, ending: Ending | None, paths_of_several_ranks: Set[str]
+) -> tuple[Timeline, dict[int, Profiler]]:
+    """The timeline, and its profilers by their numbers in the log."""
+    builder = _Builder(log, sites, paths_of_several_ranks)
+    timeline = builder.build(has_failed(log, ending), ending is None or ending.was_signalled)
+    return timeline, builder.profilers_by_number()
 
 
-def _failed(log: ProcessLog, ending: Ending) -> bool:
-    """Whether something kept the process from reaching the end of its program."""
-    if log.raised or ending.was_signalled:
+def has_failed(log: ProcessLog, ending: Ending | None) -> bool:
+    """Whether something kept the process from reaching the end of its program, or it has yet to get there."""
+    if ending is None or log.raised or ending.was_signalled:
         return True
     if not log.reached_exit:
         return ending.status != 0  # A forked worker leaves by `os._exit` even when all is well.
@@ -97,6 +102,10 @@ class _Builder:
         records = [*self._handler_runs(), *([] if interrupted else self._stages()), *self._records.values()]
         return Timeline(body, records, is_distributed=self._shares_paths, observed=True, interrupted=interrupted)
 
+    def profilers_by_number(self) -> dict[int, Profiler]:
+        created = (each for each in self._entries if each.kind == "create")
+        return {each.fields["profiler"]: self._profilers[self._key(each)] for each in created}
+
     def _left_running(self) -> bool:
         last = {each.profiler: each.kind for each in self._entries if each.kind in ("start", "step", "stop")}
         return any(kind != "stop" for kind in last.values())
@@ -119,6 +128,8 @@ class _Builder:
         """Equal for entries that one statement of a loop may have left."""
         lineage = None if entry.profiler is None else self._lineage[entry.profiler]
         details = self._paths.get(entry.fields.get("path", "")), entry.fields.get("worked")
+        if entry.kind == "renumber":
+            return entry.kind, lineage, entry.stack, repr(entry.fields["before"]), repr(entry.fields["after"])
         return entry.kind, lineage, entry.stack, entry.times, details
 
     def _place(self, entry: Entry) -> Place:
@@ -134,7 +145,12 @@ class _Builder:
             return [_loop(entry.times, place.site, [Work(TRAINING)])]
         if entry.kind == "create":
             return [self._create(entry, place)]
+        if entry.kind == "PyTorchProfiler":
+            self._records[entry.stack] = Use("PyTorchProfiler", arguments_of(entry, place))
+            return []
         profiler = self._profilers[self._key(entry)]
+        if entry.kind == "renumber":
+            return self._renumber(entry, profiler, place)
         if entry.kind == "toggle":
             profiler.is_toggled = True
         if entry.kind in ("toggle", "table"):
@@ -150,6 +166,14 @@ class _Builder:
         is_unstepped = profiler in self._just_started and not profiler.is_unscheduled
         if entry.kind == "stop" and (entry.fields["worked"] or is_unstepped):
             return [Work(WorkKind.CALL), event]
+        return [event]
+
+    def _renumber(self, entry: Entry, profiler: Profiler, place: Place) -> list[Node]:
+        """To skip ahead while the schedule waits is the same as to step that often. Any other jump is not counted."""
+        before, after, schedule = entry.fields["before"], entry.fields["after"], profiler.exact_schedule
+        event = self._event(entry, profiler)
+        if schedule and type(before) is type(after) is int and before < after <= schedule.first_warmup:
+            return [_loop(after - before, place.site, [replace(event, kind="step")])]
         return [event]
 
     def _create(self, entry: Entry, place: Place) -> Event:
@@ -215,12 +239,13 @@ class _Builder:
         batches: Counter[int | None] = Counter()
         for entry in self._entries:
             batches[entry.profiler] += entry.times if entry.kind == "step" else 0
+        crashed = {entry.profiler for entry in self._entries if entry.fields.get("raised")}
         for entry in self._entries:
             # Lightning also opens its profiler outside any stage, as when it saves a checkpoint.
-            if entry.fields.get("api") != "lightning" or not batches[entry.profiler]:
+            if entry.fields.get("api") != "lightning" or not (batches[entry.profiler] or entry.profiler in crashed):
                 continue
             place, profiler = self._place(entry), self._profilers[self._key(entry)]
-            if profiler.exact_schedule != _LIGHTNINGS_DEFAULT:
+            if profiler.exact_schedule != _LIGHTNINGS_DEFAULT or not batches[entry.profiler]:
                 keywords = {"schedule": profiler.schedule, "record_module_names": Const(False)}
                 yield Stage(
                     name=place.call.name if place.call else "the stage",

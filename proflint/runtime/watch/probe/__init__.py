@@ -9,11 +9,12 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+import threading
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from . import calls
+from . import calls, windows
 from .process import safely
 
 _KINDS = {
@@ -25,7 +26,7 @@ _KINDS = {
         *("export_stacks", "export_memory_timeline"),
     ),
     "inspect": ("__str__", "__repr__", "_memory_profile", "_stats"),
-    "escape": ("prepare_trace", "start_trace", "stop_trace"),
+    "escape": ("prepare_trace", "start_trace", "stop_trace", "_start_trace"),
 }
 
 
@@ -67,9 +68,14 @@ def _watch(module: ModuleType) -> None:
         _watch_profiler(module.profile, "profile")
         _wrap(module.profile, "_trace_ready", calls.before_handler)
     elif module.__name__ == "torch.autograd.profiler":
+        _wrap(module.profile, "_start_trace", windows.before_open)
+        _wrap(module.profile, "__exit__", windows.before_close)
+        _wrap(threading.Thread, "_delete", windows.before_thread_ends)
         for name, api in (("profile", "autograd"), ("emit_nvtx", "emit_nvtx"), ("emit_itt", "emit_itt")):
             _watch_profiler(getattr(module, name), api)
         _wrap(module.EventList, "table", calls.before_table)
+    elif module.__name__.endswith(".profilers.pytorch"):
+        _wrap(module.PyTorchProfiler, "__init__", calls.before_lightning_profiler)
     elif sys.modules["torch.torch_version"].__version__ >= "2.3":  # Before that, the hook cannot step aside for dynamo.
         module.register_optimizer_step_post_hook(calls.count_update)
 

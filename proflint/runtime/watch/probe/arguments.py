@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 from typing import Any
 
@@ -25,6 +26,16 @@ def plain(value: Any) -> Any:
     if inspect.isfunction(value) and value.__qualname__ == "schedule.<locals>.schedule_fn":
         return {"schedule": {name: plain(each) for name, each in inspect.getclosurevars(value).nonlocals.items()}}
     return {}
+
+
+def counts_steps(schedule: object) -> bool:
+    """Whether a schedule goes by the step number. One that does not is a switch, as `lambda _: NONE` is."""
+    code = getattr(schedule, "__code__", None)
+    if code is None or not code.co_argcount:
+        return False
+    step = code.co_varnames[code.co_argcount - 1]
+    loads = (each.argval for each in dis.get_instructions(code) if "LOAD_" in each.opname)
+    return any(step == name or (isinstance(name, tuple) and step in name) for name in loads)
 
 
 def plain_arguments(positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:

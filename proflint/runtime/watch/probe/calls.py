@@ -9,9 +9,13 @@ from types import FrameType
 from typing import Any
 
 from . import process as state
-from .arguments import is_lightnings, plain, plain_arguments
-from .pace import last_step_holds_work, stops_inside_window
+from .arguments import counts_steps, is_lightnings, plain, plain_arguments
+from .contents import last_step_holds_work
+from .pace import stops_inside_window
 from .process import Watched, safely
+
+_WRITERS = ("export_chrome_trace", "export_stacks", "export_memory_timeline")
+_UPDATES_TO_A_LINE = 50
 
 
 def before_create(api: str, profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
@@ -23,17 +27,24 @@ def before_create(api: str, profiler: Any, positional: tuple[Any, ...], keywords
         process.adopt(profiler, watched, "profiler")
         api = "lightning" if watched.is_lightnings else api
         arguments = plain_arguments(positional, keywords)
-        process.log.write("create", profiler=watched.number, stack=process.log.stack(), api=api, **arguments)
+        stack = process.log.stack()
+        process.log.write("create", profiler=watched.number, stack=stack, api=api, rank=_rank(), **arguments)
+
+
+def before_lightning_profiler(profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    log = state.current.log
+    log.write("PyTorchProfiler", stack=log.stack(), **plain_arguments(positional, keywords))
 
 
 def before_call(
     kind: str, method: str, profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Callable[[Any], None] | None:
     process, caller = state.current, sys._getframe(3)  # Past `safely` and the wrapper.
-    call = id(profiler), caller.f_code, caller.f_lasti
-    if kind == "step" and process.log.last_step and process.log.last_step[0] == call:
+    call, last = (id(profiler), caller.f_code, caller.f_lasti), process.log.last_step
+    if kind == "step" and last and last[0] == call and last[1].step_num == profiler.step_num:
         process.log.repeats[0] += 1
-        watched = process.calls.inside = process.log.last_step[1]
+        watched = process.calls.inside = last[1]
+        watched.step_num += 1
         watched.pace.step()
         return _leave
     return _log_call(kind, method, caller, profiler, positional, keywords)
@@ -50,6 +61,8 @@ def _log_call(
     watched, role = process.owner(profiler)
     if watched is None or process.calls.inside is not None:
         return None
+    if kind == "step":
+        _note_step(watched, profiler)
     if role == "inner":  # The program has reached into `prof.profiler`.
         kind = "inspect"
     if kind == "step" and is_lightnings(profiler.schedule):
@@ -63,27 +76,59 @@ def _log_call(
     if caller.f_globals.get("__name__") == "torch.profiler.profiler" and kind in ("start", "stop"):
         method = caller.f_code.co_name
     fields = _details(kind, watched, profiler, positional, keywords)
+    path = positional[0] if positional else keywords.get("path")
+    target = os.path.realpath(path) if method in _WRITERS and isinstance(path, str) else None
+    stamp, handled = target and _stamp(target), sys.exc_info()[1]
+    if target is not None and not os.path.isdir(os.path.dirname(target)):
+        fields["missing_folder"] = os.path.dirname(target)
     must_look = kind == "stop" and not watched.pace.is_training and stops_inside_window(profiler)
     if must_look:
         fields["worked"] = True  # Until it is known, in case the handler crashes.
     if process.calls.handler_of is watched:
         fields["in_handler"] = True
     if kind != "other-step":
-        process.log.write(kind, profiler=watched.number, stack=process.log.stack(), method=method, **fields)
+        stack, thread = process.log.stack(), process.calls.thread
+        process.log.write(kind, profiler=watched.number, stack=stack, method=method, thread=thread, **fields)
     if kind == "step" and not watched.is_lightnings:
         process.log.last_step = (id(profiler), caller.f_code, caller.f_lasti), watched
     process.calls.inside = watched
+    watched.is_stopping = kind == "stop"
 
     def after(result: Any) -> None:
-        process.calls.inside = None
+        process.calls.inside, watched.is_stopping = None, False
+        if target is not None:
+            now = _stamp(target)
+            process.log.write("saved", profiler=watched.number, file=target, method=method, stamp=now != stamp and now)
+        if kind == "read" and sys.exc_info()[1] is not handled:
+            process.log.write("amend", profiler=watched.number, of=kind, fields={"raised": True})
         if type(result).__name__ == "EventList":
             process.adopt(result, watched, "averages" if method == "key_averages" else "events")
         if kind == "start":
             watched.pace.start()
         if must_look and not _is_failure(sys.exc_info()[1]):
-            process.log.write("worked", profiler=watched.number, worked=last_step_holds_work(profiler))
+            worked = last_step_holds_work(profiler)
+            process.log.write("amend", profiler=watched.number, of=kind, fields={"worked": worked})
 
     return after
+
+
+def _note_step(watched: Watched, profiler: Any) -> None:
+    process = state.current
+    process.unstepped.discard(watched)
+    # Lightning assigns the number before every step.
+    if profiler.step_num != watched.step_num and not (watched.is_lightnings or watched.is_unscheduled):
+        numbers = {"before": plain(watched.step_num), "after": plain(profiler.step_num)}
+        process.log.write("renumber", profiler=watched.number, stack=process.log.stack(), method="step", **numbers)
+    watched.step_num = profiler.step_num + 1
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    """Changes when the file is written."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _details(
@@ -95,10 +140,15 @@ def _details(
     if kind == "start":
         if watched.is_unscheduled:
             state.current.capturing.add(watched)
+        elif not watched.is_lightnings and not watched.step_num:
+            state.current.unstepped.add(watched)
         # A program may set these after building the profiler.
-        return {name: plain(getattr(profiler, name, None)) for name in ("schedule", "on_trace_ready")}
+        settings = {name: plain(getattr(profiler, name, None)) for name in ("schedule", "on_trace_ready")}
+        is_own = settings["schedule"] == {}
+        return {**settings, "is_switch": is_own and not counts_steps(profiler.schedule)}
     if kind == "stop":
         state.current.capturing.discard(watched)
+        state.current.unstepped.discard(watched)
         return {"worked": watched.pace.has_worked, "cut_short": _is_failure(sys.exc_info()[1])}
     fields = plain_arguments(positional, keywords)
     path = positional[0] if positional else keywords.get("path")
@@ -147,6 +197,17 @@ def before_table(rows: Any, positional: tuple[Any, ...], keywords: dict[str, Any
 
 
 def count_update(optimizer: Any, positional: Any, keywords: Any) -> None:
-    """Without a schedule there may be no `step()`, so the optimizer's steps are the only count of the loop."""
-    if not sys.modules["torch"].compiler.is_compiling() and state.current.capturing:
-        safely(lambda: state.current.log.write("update", optimizer=id(optimizer), stack=state.current.log.stack()))
+    """Where there is no `step()`, the optimizer's steps are the only count of the loop."""
+    if not sys.modules["torch"].compiler.is_compiling() and (state.current.capturing or state.current.unstepped):
+        safely(_log_update, id(optimizer))
+
+
+def _log_update(optimizer: int) -> None:
+    process = state.current
+    if process.capturing:
+        process.log.write("update", optimizer=optimizer, stack=process.log.stack())
+    for watched in list(process.unstepped):
+        watched.updates[optimizer] += 1
+        if watched.updates[optimizer] % _UPDATES_TO_A_LINE == 0:
+            stack = process.log.stack()
+            process.log.write("unstepped", profiler=watched.number, stack=stack, updates=watched.updates[optimizer])

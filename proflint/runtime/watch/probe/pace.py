@@ -38,16 +38,6 @@ class Pace:
         return self._started is None or time.thread_time() - self._started >= _LEAST_WORK
 
 
-def last_step_holds_work(profiler: Any) -> bool:
-    """What the recording itself says, for inference, which leaves no other sign."""
-    results = getattr(profiler.profiler, "kineto_results", None)
-    events = [] if results is None else results.events()
-    began = [(event.name(), event.start_ns() if hasattr(event, "start_ns") else event.start_us()) for event in events]
-    steps = [start for name, start in began if name == f"ProfilerStep#{profiler.step_num}"]
-    signs = ("aten::", "Torch-Compiled", "cudaLaunch", "cuLaunch", "cudaGraphLaunch")
-    return not steps or any(start >= steps[0] and name.startswith(signs) for name, start in began)
-
-
 def stops_inside_window(profiler: Any) -> bool:
     """Only then does it matter whether work followed the last step."""
     is_stepped = getattr(profiler, "record_steps", False) and profiler.step_num > 0

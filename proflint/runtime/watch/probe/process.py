@@ -6,12 +6,14 @@ import itertools
 import os
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from .arguments import is_lightnings
 from .pace import Pace
+from .threads import OtherThreads
 from .writer import Log
 
 
@@ -24,12 +26,24 @@ class Watched:
         self.is_lightnings = is_lightnings(schedule)
         self.lightning_steps = 0
         self.pace = Pace()
+        self.step_num = 0
+        """What the profiler's own counter holds, unless the program has assigned to it."""
+        self.is_stopping = False
+        self.updates: Counter[int] = Counter()
+        """Each optimizer's steps, until the profiler's first."""
+
+
+_THREAD_NUMBERS = itertools.count()
 
 
 class Calls(threading.local):
     inside: Watched | None = None
     """The profiler whose method is running. What that method calls in turn is torch's business."""
     handler_of: Watched | None = None
+
+    def __init__(self) -> None:
+        # The system gives a new thread the identifier of one that has ended.
+        self.thread = next(_THREAD_NUMBERS)
 
 
 class Process:
@@ -39,6 +53,9 @@ class Process:
         self.numbers = itertools.count()
         self.capturing: set[Watched] = set()
         """The profilers without a schedule that are recording."""
+        self.unstepped: set[Watched] = set()
+        """The profilers with a schedule that have started, and have seen no step."""
+        self.recording: dict[Watched, OtherThreads] = {}
         # By `id`, because the objects may be unhashable, and must neither be changed nor kept alive.
         self._owners: dict[int, tuple[weakref.ref[Any], Watched, str]] = {}
 

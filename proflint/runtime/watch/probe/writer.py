@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import itertools
 import json
+import linecache
 import mmap
 import os
 import sys
@@ -25,6 +26,13 @@ _MOST_USER_FRAMES = 16
 
 def _is_library(file: str) -> bool:
     return file.startswith((_STANDARD_LIBRARY, "<frozen")) or "site-packages" in file or "dist-packages" in file
+
+
+def _cell_number(file: str) -> int | None:
+    """The execution count of the IPython cell that was compiled under this name."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    number: int | None = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(file)
+    return number
 
 
 class Log:
@@ -93,11 +101,13 @@ class Log:
         code = frame.f_code
         file = code.co_filename if code.co_filename.startswith("<") else os.path.abspath(code.co_filename)
         is_library = _is_library(file)
-        if not is_library and file not in self._sources and os.path.isfile(file):
-            # People go on editing while a job runs.
+        if not is_library and file not in self._sources:
             self._sources.add(file)
-            with open(file, "rb") as source:
-                self.write("source", file=file, data=source.read().decode("latin-1"))
+            if (number := _cell_number(file)) is not None:
+                self.write("cell", file=file, number=number, text="".join(linecache.getlines(file)))
+            elif os.path.isfile(file):  # People go on editing while a job runs.
+                with open(file, "rb") as source:
+                    self.write("source", file=file, data=source.read().decode("latin-1"))
         span = None
         if sys.version_info >= (3, 11):
             span = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))

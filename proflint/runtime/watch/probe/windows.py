@@ -1,0 +1,40 @@
+"""Logs each recording as it really opens and closes, whichever of a profiler's methods leads there."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from . import process as state
+from .contents import contents
+from .threads import OtherThreads
+
+
+def before_open(profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    process = state.current
+    watched, _ = process.owner(profiler)
+    # To stop during a warm-up, torch opens a recording and closes it at once.
+    if watched is not None and not watched.is_stopping:
+        process.log.write("opened", profiler=watched.number, thread=process.calls.thread)
+        process.recording[watched] = OtherThreads()
+
+
+def before_close(profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Callable[[Any], None] | None:
+    process = state.current
+    watched, _ = process.owner(profiler)
+    if watched is None or watched not in process.recording:
+        return None
+    number, busiest, handled = watched.number, process.recording.pop(watched).busiest(), sys.exc_info()[1]
+
+    def after(result: Any) -> None:
+        held = contents(profiler) if sys.exc_info()[1] is handled else {}
+        process.log.write("closed", profiler=number, thread=process.calls.thread, contents=held, busiest=busiest)
+
+    return after
+
+
+def before_thread_ends(thread: threading.Thread, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    for others in list(state.current.recording.values()):
+        others.thread_ends()

@@ -1,0 +1,75 @@
+"""What a profiler's windows held, and the files that it wrote."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from proflint.runtime.event_kinds import CATEGORIES, is_compilation, kind_of
+from proflint.runtime.intervals import covered
+
+
+@dataclass(frozen=True)
+class Contents:
+    operators: int
+    kernels: int
+    other_device_events: int
+    labels: int
+    """From `record_function`, without those that torch and Lightning add to mark steps."""
+    python_calls: int
+    repeats: int
+    """How often every operator occurs, leaving out those of a one-time setup. It stands for the iterations."""
+    compile_us: float
+    duration_us: float
+    """Measured only if there was compilation."""
+
+    @classmethod
+    def from_log(cls, logged: dict[str, Any]) -> "Contents":
+        categories: dict[str, int] = logged.get("categories", {})
+        kinds: Counter[str] = Counter()
+        for category in categories.keys() & CATEGORIES:
+            kinds[kind_of(category, "")] += categories[category]
+        return cls(
+            operators=kinds["operator"],
+            kernels=kinds["kernel"],
+            other_device_events=kinds["copy"] + kinds["counters"],
+            labels=kinds["label"],
+            python_calls=categories.get("python_function", 0),
+            repeats=logged.get("repeats", 0),
+            compile_us=covered([(start, end) for name, start, end in logged.get("timed", ()) if is_compilation(name)]),
+            duration_us=logged.get("duration_us", 0.0),
+        )
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.operators or self.kernels or self.other_device_events)
+
+
+@dataclass(eq=False)
+class Window:
+    """One recording. A profiler without a schedule has one for each start."""
+
+    opened_on: int
+    closed_on: int | None = None
+    """Both are numbers of threads."""
+    contents: Contents | None = None
+    """None while it is open, and if the profiler keeps no events."""
+    busiest: tuple[str, float] | None = None
+    """Of the other Python threads, the name and the seconds of the one that used most CPU time meanwhile."""
+    growth: int = 0
+    """Bytes by which the process has grown while it was open, once that looks like the recording's doing."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_on is None
+
+    @property
+    def may_hold_work(self) -> bool:
+        return not self.is_open and (self.contents is None or self.contents.has_work)
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    path: str
+    is_trace: bool
+    stamp: tuple[int, int] | None
+    """Its size and the time of its last change, right after the export. None if that wrote nothing."""
