@@ -1,11 +1,16 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
+
+from tests.differential import fork_server
+from tests.differential.runner import ENVIRONMENT
 
 PRELUDE = """\
 import os, sys, torch
@@ -69,3 +74,34 @@ class Workplace:
 @pytest.fixture
 def here(tmp_path):
     return Workplace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def watch_many(tmp_path_factory):
+    """By program, its findings. Forking them all from one process imports torch once."""
+
+    def watch(programs, *modules, with_prelude=False):
+        root = tmp_path_factory.mktemp("programs")
+        for name, text in programs.items():
+            (root / name).mkdir()
+            (root / name / "main.py").write_text(PRELUDE * with_prelude + textwrap.dedent(text))
+        server = [sys.executable, fork_server.__file__, "120", *modules]
+        finished = subprocess.run(
+            [sys.executable, "-m", "proflint", "run", "--format", "json", "--", *server],
+            input="".join(f"{root / name}\n" for name in programs),
+            cwd=root,
+            env=ENVIRONMENT,
+            capture_output=True,
+            text=True,
+        )
+        assert finished.returncode == 1, finished.stderr
+        statuses = dict(zip(programs, finished.stdout.split(), strict=True))
+        findings = {name: [] for name in programs}
+        for each in json.loads(finished.stderr[finished.stderr.index("[\n") :]):
+            findings[Path(each["path"]).parts[0]].append(each)
+        # Silence on a program that died at its first line would prove nothing.
+        assert {name for name in programs if statuses[name] != "0" and not findings[name]} == set()
+        shutil.rmtree(root)
+        return findings
+
+    return watch

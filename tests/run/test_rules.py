@@ -1,17 +1,8 @@
 """Many programs under one `proflint run`: the rules' own examples, and loops at the edge of their schedule."""
 
-import json
-import shutil
-import subprocess
-import sys
-import textwrap
-from pathlib import Path
-
 import pytest
 
 from proflint.catalog import load_rule, rule_names
-from tests.differential import fork_server
-from tests.differential.runner import ENVIRONMENT
 
 RULES = [rule for rule in map(load_rule, rule_names()) if rule.applies_to_runs]
 
@@ -101,10 +92,9 @@ OTHERS = {
 
 
 @pytest.fixture(scope="module")
-def found(tmp_path_factory):
-    """By program, the severity and rule of each finding. Forking them all from one process imports torch once."""
-    root = tmp_path_factory.mktemp("programs")
-    programs = {name: textwrap.dedent(text) for name, text in OTHERS.items()}
+def found(watch_many):
+    """By program, the severity and rule of each finding."""
+    programs = dict(OTHERS)
     for rule in RULES:
         programs |= {f"{rule.name}-{kind}": (rule.folder / f"{kind}.py").read_text() for kind in ("bad", "good")}
     for steps_first, iterations in EDGES:
@@ -112,28 +102,8 @@ def found(tmp_path_factory):
         for trains in (True, False):
             text = EDGE.format(iterations=iterations, before=before, after=after, trains=trains)
             programs[f"edge-{steps_first}-{iterations}-{trains}"] = text
-    for name, text in programs.items():
-        (root / name).mkdir()
-        (root / name / "main.py").write_text(text)
-
-    server = [sys.executable, fork_server.__file__, "120", "lightning.pytorch"]
-    finished = subprocess.run(
-        [sys.executable, "-m", "proflint", "run", "--format", "json", "--", *server],
-        input="".join(f"{root / name}\n" for name in programs),
-        cwd=root,
-        env=ENVIRONMENT,
-        capture_output=True,
-        text=True,
-    )
-    assert finished.returncode == 1, finished.stderr
-    statuses = dict(zip(programs, finished.stdout.split(), strict=True))
-    findings = {name: [] for name in programs}
-    for each in json.loads(finished.stderr[finished.stderr.index("[\n") :]):
-        findings[Path(each["path"]).parts[0]].append((each["severity"], each["rule"]))
-    # Silence on a program that died at its first line would prove nothing.
-    assert {name for name in programs if statuses[name] != "0" and not findings[name]} == set()
-    shutil.rmtree(root)
-    return findings
+    findings = watch_many(programs, "lightning.pytorch")
+    return {name: [(each["severity"], each["rule"]) for each in findings[name]] for name in programs}
 
 
 def test_a_run_reports_every_lifecycle_and_result_rule():

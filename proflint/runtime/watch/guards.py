@@ -36,7 +36,13 @@ def _name_given(creation: Site) -> str:
     if isinstance(statement, ir.With):
         items = (item for item in statement.items if item.manager.start <= creation.start < item.end)
         return next((ir.last_name(item.target) for item in items if item.target), "")
-    return ir.last_name(statement.targets[0]) if isinstance(statement, ir.Assign) else ""
+    if not isinstance(statement, ir.Assign):
+        return ""
+    target, value = statement.targets[0], statement.value
+    if isinstance(target, ir.Display) and isinstance(value, ir.Display):
+        pairs = zip(target.items, value.items, strict=False)
+        target = next((name for name, item in pairs if item.start <= creation.start < item.end), target)
+    return ir.last_name(target)
 
 
 def _names_given(creation: Site) -> set[str]:

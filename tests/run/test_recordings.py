@@ -1,0 +1,183 @@
+"""The rules that go by what a run recorded, each beside the correct programs that look the same."""
+
+import pytest
+
+SAVE = 'on_trace_ready=tensorboard_trace_handler("log")'
+GUARDED = f"""
+    {{settings}}
+    prof = profile({SAVE})
+    for step in range(4):
+        if {{guard}}:
+            prof.start()
+        work()
+        if {{guard}}:
+            prof.stop()
+    """
+RESUMED = f"""
+    with profile(schedule=schedule(wait=20, warmup=1, active=3, repeat=1), {SAVE}) as prof:
+        prof.step_num = {{first}}
+        for step in range(8):
+            work()
+            prof.step()
+    """
+OWN_SCHEDULE = f"""
+    from torch.profiler import ProfilerAction as Action
+    with profile(schedule=lambda step: {{action}}, {SAVE}) as prof:
+        for _ in range(4):
+            work()
+            prof.step()
+    """
+IN_A_POOL = f"""
+    from concurrent.futures import ThreadPoolExecutor
+    config = torch.profiler._ExperimentalConfig(profile_all_threads={{all_threads}})
+    with ThreadPoolExecutor() as pool, profile(experimental_config=config, {SAVE}), record_function("request"):
+        pool.submit(lambda: [work() for _ in range(20)]).result()
+    """
+INFERENCE = f"""
+    deep, rows = torch.nn.Sequential(*[model] * {{layers}}), torch.ones(2, 4)
+    with torch.no_grad(), profile({SAVE}):
+        for _ in range({{batches}}):
+            deep(rows).sum()
+    """
+COMPILED = f"""
+    compiled = torch.compile(model, backend="eager")
+    with profile(schedule=schedule(wait=1, warmup=1, active=2, repeat=1), with_stack=True, {SAVE}) as prof:
+        for rows in {{rows}}:
+            compiled(torch.ones(rows, 4))
+            prof.step()
+    """
+# Each program, and its findings with a part of their message.
+PROGRAMS = {
+    "start-not-reached": (GUARDED.format(settings="at = 9", guard="step == at"), "warning[empty-recording] the run"),
+    "start-not-reached-on-rank-0": (
+        GUARDED.format(settings="rank = 0", guard="rank == 0 and step == 9"),
+        "warning[empty-recording] the run",
+    ),
+    "start-in-a-method-not-reached": (
+        f"""
+        class Monitor:
+            def __init__(self, first):
+                self.first, self.seen, self.prof = first, 0, profile({SAVE})
+            def begin(self):
+                self.prof.start()
+            def tick(self):
+                self.seen += 1
+                if self.prof is None:
+                    return
+                if self.seen == self.first:
+                    self.begin()
+        monitor = Monitor(9)
+        for _ in range(4):
+            work()
+            monitor.tick()
+        """,
+        "warning[empty-recording] the run",
+    ),
+    "off-by-flag": (GUARDED.format(settings="wanted = False", guard="wanted and step == 1"), None),
+    "off-by-number": (GUARDED.format(settings='at = int(os.environ.get("AT", -1))', guard="step == at"), None),
+    "off-by-count": (GUARDED.format(settings="profile_steps = 0", guard="profile_steps > 0"), None),
+    "off-by-context": (
+        f"""
+        import contextlib
+        prof = profile({SAVE})
+        with prof if "PROFILE" in os.environ else contextlib.nullcontext():
+            work()
+        """,
+        None,
+    ),
+    "another-rank-records": (
+        f"""
+        rank = int(os.fork() == 0)
+        prof = profile({SAVE})
+        for step in range(4 - 3 * rank):
+            if step == 2:
+                prof.start()
+                work()
+                prof.stop()
+        os._exit(0) if rank else os.wait()
+        """,
+        None,
+    ),
+    "resumed-in-reach": (RESUMED.format(first=16), None),
+    "resumed-in-warm-up": (RESUMED.format(first=19), None),
+    "resumed-too-early": (RESUMED.format(first=5), "error[schedule-exceeds-loop] the loop ends before the profiler"),
+    "resumed-past-the-window": (RESUMED.format(first=100), "warning[empty-recording] `step_num` set to 100"),
+    "own-schedule-too-late": (
+        OWN_SCHEDULE.format(action="Action.RECORD if step > 9 else Action.NONE"),
+        "warning[empty-recording] opened no window in 4 steps",
+    ),
+    "own-schedule-as-switch": (OWN_SCHEDULE.format(action="Action.NONE"), None),
+    "empty-table": (
+        "with profile(with_stack=True) as prof: batches = (work() for _ in range(3))\nprof.key_averages()",
+        "error[empty-recording] no operators and no kernels",
+    ),
+    "empty-autograd-table": (
+        "with torch.autograd.profiler.profile() as prof: pass\nprof.table()",
+        "error[empty-recording] no operators and no kernels",
+    ),
+    "collection-left-off": (
+        f"""
+        with profile({SAVE}) as prof:
+            prof.toggle_collection_dynamic(False, [torch.profiler.ProfilerActivity.CPU])
+            work()
+        """,
+        "error[empty-recording] no operators and no kernels",
+    ),
+    "warm-up": ("with profile(): pass", None),
+    "labels-alone": (f'with profile({SAVE}), record_function("sum"): sum(range(9))', None),
+    "python-alone": (f"with profile(with_stack=True, {SAVE}): sorted(range(999), key=lambda n: -n)", None),
+    "one-idle-among-several": (
+        """
+        for task in (work, int):
+            with profile() as prof:
+                task()
+            prof.key_averages()
+        """,
+        None,
+    ),
+    "no-events-kept": (
+        f"with profile(experimental_config=torch.profiler._ExperimentalConfig(trace_only=True), {SAVE}): work()",
+        None,
+    ),
+    "work-in-a-pool": (IN_A_POOL.format(all_threads=False), "warning[wrong-thread] while thread `ThreadPool"),
+    "all-threads": (IN_A_POOL.format(all_threads=True), None),
+    "work-in-a-short-thread": (
+        f"""
+        import threading
+        with profile({SAVE}):
+            worker = threading.Thread(target=lambda: [work() for _ in range(20)], name="worker")
+            worker.start()
+            worker.join()
+        """,
+        "error[wrong-thread] while thread `worker` worked",
+    ),
+    "long-inference": (INFERENCE.format(layers=10, batches=1500), "warning[unbounded-capture] one recording holds"),
+    "deep-model": (INFERENCE.format(layers=1500, batches=10), None),
+    "short-benchmark": (INFERENCE.format(layers=1, batches=1500), None),
+    "compiled-while-waiting": (COMPILED.format(rows=[2, 2, 2, 2]), None),
+    "new-shape-in-window": (COMPILED.format(rows=[2, 2, 3, 2]), "warning[compile-in-window] was compiling for"),
+}
+
+
+@pytest.fixture(scope="module")
+def found(watch_many):
+    return watch_many({name: text for name, (text, _) in PROGRAMS.items()}, "torch._dynamo", with_prelude=True)
+
+
+def test_each_program_gives_its_finding_or_none(found):
+    expected = {name: [wanted.partition(" ")[0]] if wanted else [] for name, (_, wanted) in PROGRAMS.items()}
+    assert {name: [f"{each['severity']}[{each['rule']}]" for each in found[name]] for name in found} == expected
+    for name, (_, wanted) in PROGRAMS.items():
+        assert not wanted or wanted.partition(" ")[2] in found[name][0]["message"]
+
+
+def test_the_guess_for_older_torch_agrees_with_the_categories_of_this_one():
+    import torch
+
+    from proflint.runtime.watch.probe.contents import guess_category
+
+    with torch.profiler.profile(profile_memory=True) as prof, torch.profiler.record_function("custom"):
+        torch.ones(4).sum()
+    events = prof.profiler.kineto_results.events()
+    assert {event.activity_type() for event in events} == {"cpu_op", "user_annotation", "cpu_instant_event"}
+    assert list(map(guess_category, events)) == [event.activity_type() for event in events]
