@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from proflint import syntax
 from proflint.bugs import describe_bug
@@ -19,10 +20,17 @@ from proflint.source.project import Project
 from proflint.source.search import Search
 
 
+class Placed(NamedTuple):
+    places: list[tuple[Document, Finding]]
+    """A finding as it stands at every place that it involves."""
+    causes: frozenset[str] = frozenset()
+    """The rules that hide it."""
+
+
 @dataclass
 class Analysis:
-    problems: list[list[tuple[Document, Finding]]] = field(default_factory=list)
-    """Each as it stands at every place that it involves, before selection and ignore comments."""
+    problems: list[Placed] = field(default_factory=list)
+    """Before selection and ignore comments."""
     crashes: dict[str, str] = field(default_factory=dict)
     """By document path, the bug in proflint that cut its analysis short."""
     partly_seen: set[str] = field(default_factory=set)
@@ -73,7 +81,7 @@ class _Run:
     def _report(self, document: Document, error: syntax.ParseError) -> None:
         location = document.locate(error.offset, error.offset + 1)
         self._result.problems.append(
-            [(document, Finding("syntax-error", "error", location, error.message, error.help))]
+            Placed([(document, Finding("syntax-error", "error", location, error.message, error.help))])
         )
         self._result.partly_seen.add(document.path)
 
@@ -85,7 +93,9 @@ class _Run:
             syntax.validate(document)
 
     def _check(self, timeline: Timeline, document: Document) -> None:
-        self._result.problems += [each.placements() for each in check_timeline(timeline, self._torch_version)]
+        self._result.problems += [
+            Placed(each.placements(), each.causes) for each in check_timeline(timeline, self._torch_version)
+        ]
         events = events_in(timeline.body)
         lost = {
             each.profiler

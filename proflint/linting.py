@@ -126,7 +126,9 @@ class _Run:
         def is_selected(rule: str, document: Document) -> bool:
             return self._config_for(document.file).reports(rule, document.file)
 
-        for places in analysis.problems:
+        for places, causes in analysis.problems:
+            if any(is_selected(rule, places[0][0]) for rule in causes):
+                continue
             suppressed = [comments(document.file).suppresses(finding) for document, finding in places]
             anchor = next((place for place in places if str(place[0].file) in named), None)
             if anchor and not any(suppressed) and all(is_selected(each.rule, at) for at, each in (places[0], anchor)):

@@ -1,31 +1,36 @@
 """Short functions from a timeline to findings, one module for each family of rules."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from proflint.checks import (
+    absence,
     arguments,
     deprecations,
     dropped,
     frameworks,
     lifecycle,
+    losses,
     nesting,
     options,
     overwriting,
+    pickling,
     results,
     stepping,
+    threads,
 )
-from proflint.checks.precedence import root_causes
+from proflint.checks.precedence import note_causes
 from proflint.checks.problem import Problem
-from proflint.finding import Finding
 from proflint.flow.replay.histories import histories
 from proflint.flow.timeline.events import Dropped, Timeline, Use
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model.signatures import Version
-from proflint.source.document import Document
 
 
 def check_timeline(timeline: Timeline, torch_version: Version | None = None) -> list[Problem]:
-    return root_causes([problem for problem in _problems(timeline, torch_version) if problem is not None])
+    """Consequences too: each names the rules that hide it."""
+    problems = [problem for problem in _problems(timeline, torch_version) if problem is not None]
+    note_causes(problems)
+    return problems
 
 
 def _is_up_to_the_caller(problem: Problem, profiler: Profiler) -> bool:
@@ -40,6 +45,9 @@ def _problems(timeline: Timeline, torch_version: Version | None) -> Iterator[Pro
             *stepping.check(history, timeline),
             *lifecycle.check(history, timeline),
             *results.check(history, timeline),
+            *losses.check(history, timeline),
+            threads.wrong_thread(history, timeline),
+            absence.check(history, timeline),
             frameworks.per_action_profiler(history),
         ):
             if problem is not None and not _is_up_to_the_caller(problem, history.profiler):
@@ -49,6 +57,8 @@ def _problems(timeline: Timeline, torch_version: Version | None) -> Iterator[Pro
                     problem.message += ", for one of the two values that `schedule=` can have"
                 yield problem
     yield from nesting.check(replayed)
+    yield from threads.overlapping_profilers(timeline)
+    yield from pickling.check(timeline)
     yield from overwriting.check(replayed, timeline)
     yield from frameworks.check_stages(timeline)
     yield from frameworks.unknown_hooks(timeline)

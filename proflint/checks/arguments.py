@@ -1,8 +1,9 @@
 """The rule about calls that raise: `invalid-argument`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from proflint.checks import repairs
+from proflint.checks.options import is_on
 from proflint.checks.problem import Problem, Repair
 from proflint.checks.wording import listed
 from proflint.flow.domain.site import Site
@@ -20,10 +21,10 @@ from proflint.flow.domain.values import (
     text,
 )
 from proflint.flow.timeline.events import Use
-from proflint.flow.timeline.tracked import LightningProfiler, PathObject, Plan, Profiler, Results
+from proflint.flow.timeline.tracked import LightningProfiler, PathObject, Plan, Profiler, Results, TensorBoardHandler
 from proflint.model import signatures
 from proflint.model.signatures import Signature, Version
-from proflint.source.spelling import near_miss
+from proflint.source.spelling import near_miss, nearest
 
 _NEW_API, _OLD_API = "torch.profiler.profile", "torch.autograd.profiler.profile"
 _SIGNATURES: dict[str, tuple[str, Signature]] = {
@@ -45,13 +46,12 @@ def check(use: Use, version: Version | None) -> Problem | None:
         return None
     kind, name = use.kind, use.name
     if kind in ("member", "module"):
-        problems = _missing_member(use, name, version) if kind == "member" else _wrong_module(use, name)
+        problems = _missing_member(use, name, version) if kind == "member" else _missing_name(use, name, version)
     else:
         problems = _call(use, version)
     problem = next(problems, None)
-    subject = use.subject.profiler if isinstance(use.subject, Results) else use.subject
-    if problem and isinstance(subject, Profiler):
-        problem.about = [subject]
+    if problem and isinstance(use.subject, Profiler) and kind in ("member", "profile"):
+        problem.about = [use.subject]
     return problem
 
 
@@ -65,6 +65,19 @@ def _invalid(site: Site, message: str, error: str, help: str, repair: Repair | N
         help=help,
         repair=repair,
     )
+
+
+def _unless_newer(problem: Problem, version: Version | None) -> Problem:
+    """For a name that is like no known one."""
+    if not signatures.is_known_torch(version):
+        problem.severity = "warning"
+        problem.effect += f", unless a plug-in or a torch after {_release(signatures.NEWEST_TORCH)} has added it"
+    return problem
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    near = nearest(name, known, cutoff=0.5)
+    return f"did you mean `{near}`?" if near else "remove it"
 
 
 def _call(use: Use, version: Version | None) -> Iterator[Problem]:
@@ -100,9 +113,7 @@ def _call(use: Use, version: Version | None) -> Iterator[Problem]:
         case "PyTorchProfiler":
             yield from _schedule_given(arguments)
             yield from _handler(arguments)
-            yield from _one_of(
-                arguments, "sort_by_key", 6, signatures.PYTORCH_PROFILER_SORT_KEYS, "MisconfigurationException"
-            )
+            yield from _lightning_options(arguments)
         case "Trainer":
             yield from _trainer_profiler(arguments)
         case "ProfileKwargs":
@@ -112,10 +123,11 @@ def _call(use: Use, version: Version | None) -> Iterator[Problem]:
 def _signature(use: Use, callee: str, signature: Signature, version: Version | None) -> Iterator[Problem]:
     arguments = use.arguments
     if len(arguments.positional) > signature.positional:
-        names = listed(
-            f"`{name}=`"
-            for name in list(signature.parameters)[signature.positional :][: len(arguments.positional)] or ["..."]
-        )
+        current = [
+            name for name, each in signature.parameters.items() if each.deprecated is None and each.removed is None
+        ]
+        extra = current[signature.positional : len(arguments.positional)]
+        names = listed(f"`{name}=`" for name in extra or ["..."])
         help = f"pass them by name: {names}" if signature.parameters else "remove the argument"
         takes = f"at most {signature.positional}" if signature.positional else "no"
         yield _invalid(
@@ -146,8 +158,8 @@ def _release(version: Version) -> str:
 def _unknown_keyword(
     use: Use, callee: str, signature: Signature, keyword: str, version: Version | None
 ) -> Iterator[Problem]:
-    """A keyword that proflint does not know may belong to a newer release, so this needs more than that."""
     arguments, repair = use.arguments, None
+    site, message = arguments.site_of(keyword), f"`{callee}` has no argument `{keyword}`"
     near = near_miss(keyword, signature.parameters)
     if use.kind == "profile" and keyword in signatures.SCHEDULE.parameters:
         help = _SCHEDULE_HELP
@@ -166,11 +178,15 @@ def _unknown_keyword(
         help = 'pass `schedule_option={"wait": ..., "warmup": ..., "active": ...}`'
     elif near is not None:
         help, repair = f"did you mean `{near}`?", repairs.rename_keyword(arguments, keyword, near)
-    elif signatures.is_known_torch(version) and use.kind != "ProfileKwargs":
-        help = f"remove it; it takes {', '.join(signature.parameters) or 'no arguments'}"
+    elif use.kind == "profile" and isinstance(arguments.keywords[keyword], TensorBoardHandler):
+        help, repair = "pass it as `on_trace_ready=`", repairs.rename_keyword(arguments, keyword, "on_trace_ready")
     else:
+        help = _suggestion(keyword, signature.parameters)
+        yield _unless_newer(
+            _invalid(site, message, "TypeError", help), None if use.kind == "ProfileKwargs" else version
+        )
         return
-    yield _invalid(arguments.site_of(keyword), f"`{callee}` has no argument `{keyword}`", "TypeError", help, repair)
+    yield _invalid(site, message, "TypeError", help, repair)
 
 
 def _schedule_values(arguments: Arguments) -> Iterator[Problem]:
@@ -255,8 +271,7 @@ def _activities(arguments: Arguments, version: Version | None) -> Iterator[Probl
 def _one_of(arguments: Arguments, keyword: str, position: int, known: Collection[str], error: str) -> Iterator[Problem]:
     given = text(arguments.get(keyword, position))
     if given is not None and given not in known:
-        near = near_miss(given, known)
-        help = f"did you mean {near!r}?" if near else f"use one of {', '.join(sorted(known))}"
+        help = f"did you mean {nearest(given, sorted(known))!r}?"
         yield _invalid(arguments.site_of(keyword, position), f"{given!r} is not a valid `{keyword}`", error, help)
 
 
@@ -266,12 +281,44 @@ def _sort_key(arguments: Arguments, subject: Value | None, version: Version | No
     if given is None or given in signatures.OTHER_AVERAGE_ATTRIBUTES or not is_averaged:
         return
     known = [name for name, key in signatures.SORT_KEYS.items() if version is None or key.lifetime.exists_in(version)]
-    is_jumbled = set(given.split("_")) <= {word for name in known for word in name.split("_")} | {"name", "gpu"}
+    is_jumbled = set(given.split("_")) <= {word for name in known for word in name.split("_")} | {
+        "name",
+        "gpu",
+        "percent",
+    }
     is_mistaken = (
         near_miss(given, known) or is_jumbled or not given.isidentifier() or signatures.is_known_torch(version)
     )
-    if is_mistaken and given not in signatures.RENAMED_ROW_ATTRIBUTES:
-        yield from _one_of(arguments, "sort_by", 0, known, "AttributeError after the run, and no table is printed")
+    if given not in signatures.RENAMED_ROW_ATTRIBUTES:
+        for problem in _one_of(arguments, "sort_by", 0, known, "AttributeError after the run, and no table is printed"):
+            yield problem if is_mistaken else _unless_newer(problem, version)
+
+
+def _lightning_options(arguments: Arguments) -> Iterator[Problem]:
+    if text(arguments.get("sort_by_key", 6)):
+        yield from _one_of(
+            arguments, "sort_by_key", 6, signatures.PYTORCH_PROFILER_SORT_KEYS, "MisconfigurationException"
+        )
+    table = arguments.get("table_kwargs", 8)
+    for key in (each for each in table.cells.values if isinstance(each, str)) if isinstance(table, DictObject) else ():
+        own = {"sort_by": "sort_by_key", "row_limit": "row_limit"}.get(key)
+        if own or key not in signatures.TABLE.parameters:
+            help = (
+                f"pass it to `PyTorchProfiler` itself, as `{own}=`"
+                if own
+                else _suggestion(key, signatures.TABLE.parameters)
+            )
+            yield _invalid(
+                arguments.site_of("table_kwargs", 8), f"`table_kwargs` does not take `{key}`", "KeyError", help
+            )
+    has_lightnings_handler = "on_trace_ready" not in arguments.keywords and not arguments.more_keywords
+    if is_on(arguments.get("export_to_flame_graph")) and has_lightnings_handler:
+        yield _invalid(
+            arguments.site_of("export_to_flame_graph"),
+            "`export_to_flame_graph` is broken in Lightning 2",
+            "AssertionError once the first trace is ready",
+            "remove it; for stacks in the trace, pass `with_stack=True`",
+        )
 
 
 def _trainer_profiler(arguments: Arguments) -> Iterator[Problem]:
@@ -331,13 +378,17 @@ def _accelerate_values(arguments: Arguments) -> Iterator[Problem]:
 
 def _missing_member(use: Use, name: str, version: Version | None) -> Iterator[Problem]:
     assert isinstance(use.subject, Profiler)
-    is_new = use.subject.api == "profile"
-    own, other = (signatures.PROFILE_MEMBERS, signatures.AUTOGRAD_PROFILE_MEMBERS)[:: 1 if is_new else -1]
+    api = use.subject.api
+    is_new = api == "profile"
+    own, other = signatures.MEMBERS[api], signatures.MEMBERS["autograd" if is_new else "profile"]
+    is_sure = True
     site, near, repair = use.arguments.site, near_miss(name, own), None
     if name == "__call__":
         yield _invalid(site, "a profiler is not a decorator", "TypeError", "put the function's body in a `with` block")
         return
-    if name in other and is_new:
+    if use.subject.is_emitter and name in {*other, *signatures.AUTOGRAD_PROFILE_MEMBERS}:
+        help = f"an emitter only marks operators for another tool, in a `with` block; for results, use `{_NEW_API}`"
+    elif name in other and is_new:
         instead = {"table": "key_averages().table", "function_events": "events()"}.get(name, f"profiler.{name}")
         help = f"that belongs to `{_OLD_API}`; use `{instead}`"
     elif name in other:
@@ -346,16 +397,26 @@ def _missing_member(use: Use, name: str, version: Version | None) -> Iterator[Pr
         )
     elif near is not None:
         help, repair = f"did you mean `{near}`?", repairs.replace_text(site, near, f"Rename to `{near}`")
-    elif signatures.is_known_torch(version):
-        help = "remove it"
     else:
-        return
-    problem = _invalid(site, f"a `{_NEW_API if is_new else _OLD_API}` has no `{name}`", "AttributeError", help, repair)
+        help, is_sure = _suggestion(name, own), False
+    problem = _invalid(site, f"a `{_SIGNATURES[api][0]}` has no `{name}`", "AttributeError", help, repair)
     problem.related = [(use.subject.site, "built here")]
-    yield problem
+    yield problem if is_sure else _unless_newer(problem, version)
 
 
-def _wrong_module(use: Use, name: str) -> Iterator[Problem]:
-    modules = ("torch.profiler", "torch.autograd.profiler")
-    right, wrong = modules if name in signatures.ONLY_IN_TORCH_PROFILER else reversed(modules)
-    yield _invalid(use.arguments.site, f"`{wrong}` has no `{name}`", "AttributeError", f"use `{right}.{name}`")
+def _missing_name(use: Use, name: str, version: Version | None) -> Iterator[Problem]:
+    assert isinstance(use.subject, External)
+    owner, site = use.subject.name, use.arguments.site
+    known, message = signatures.NAMESPACES[owner], f"`{owner}` has no `{name}`"
+    is_module = not owner.endswith("ProfilerActivity")
+    spelled = {each.lower(): each for each in known} | ({} if is_module else {"gpu": "CUDA"})
+    if is_module and (home := next((each for each, names in signatures.NAMESPACES.items() if name in names), None)):
+        yield _invalid(site, message, "AttributeError", f"use `{home}.{name}`")
+    elif is_module and name in signatures.PROFILE_METHODS:
+        yield _invalid(site, message, "AttributeError", f"that is a method of a profiler: call `prof.{name}(...)`")
+    elif near := spelled.get(name.lower()) or (is_module and near_miss(name, known)):
+        repair = repairs.replace_text(site, near, f"Rename to `{near}`") if site.text == name else None
+        yield _invalid(site, message, "AttributeError", f"did you mean `{near}`?", repair)
+    else:  # A plug-in for a device adds its activity, whichever torch it is.
+        problem = _invalid(site, message, "AttributeError", _suggestion(name, known))
+        yield _unless_newer(problem, version if is_module else None)

@@ -42,13 +42,21 @@ def _row_attribute(use: Use, version: Version | None) -> Problem | None:
     if name not in removed or (version is not None and version < signatures.DEVICE_NAMES_SINCE):
         return None
     successor, site = signatures.RENAMED_ROW_ATTRIBUTES[name], use.arguments.site
+    is_written = site.text == name
     return Problem(
         rule="deprecated-api",
         severity="warning" if version is None else "error",
         site=site,
         message=f"`{name}` has been renamed to `{successor}`",
-        effect="on torch {}.{} and later it raises AttributeError".format(*signatures.DEVICE_NAMES_SINCE),
+        effect="on torch {}.{} and later ".format(*signatures.DEVICE_NAMES_SINCE)
+        + (
+            "it raises AttributeError"
+            if is_written
+            else "`getattr` finds nothing: it gives its default every time, or raises"
+        ),
         help=f"use `{successor}`",
         # With no version configured, the code may be meant for a release that lacks the new name.
-        repair=repairs.replace_text(site, successor, f"Rename to `{successor}`", safe=version is not None),
+        repair=repairs.replace_text(site, successor, f"Rename to `{successor}`", safe=version is not None)
+        if is_written
+        else None,
     )

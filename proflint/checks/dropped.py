@@ -28,6 +28,11 @@ def unentered_context(dropped: Dropped) -> Problem:
             lost,
             "put the code in a `with` block that enters it",
         ),
+        "disabled": (
+            "a profiler with `enabled=False` is no global switch",
+            "it is built and dropped, and changes nothing: profiling is off unless a profiler is entered",
+            "remove this line",
+        ),
         "and": ("`with A and B` enters only B", lost, "separate them with a comma: `with A, B:`"),
         "decorator": (
             "`@record_function` needs a name",

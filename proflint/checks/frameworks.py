@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from proflint.checks import repairs
 from proflint.checks.lifecycle import steps_alone_drive_it
-from proflint.checks.options import is_on
+from proflint.checks.options import is_off, is_on
 from proflint.checks.problem import Problem
-from proflint.checks.wording import counted, schedule_note, shorter_schedule, with_defaults
+from proflint.checks.wording import counted, listed, schedule_note, shorter_schedule, with_defaults
 from proflint.finding import Severity
 from proflint.flow.domain.conditions import Origin, depends_on, go_together, varies
-from proflint.flow.domain.values import Const, Instance, Unknown
+from proflint.flow.domain.values import NONE, Const, Instance, Unknown
 from proflint.flow.replay.history import History
 from proflint.flow.timeline.events import Event, EventKind, Stage, StrayHook, Timeline, events_in
 from proflint.flow.timeline.tracked import LightningProfiler
@@ -33,14 +33,32 @@ def check_stages(timeline: Timeline) -> Iterator[Problem | None]:
     for stages in by_profiler.values():
         for position, stage in enumerate(stages):
             others = [each for each in stages if each is not stage and go_together(each.facts, stage.facts)]
-            yield _too_short(stage) or _stage_reuse(stage, others)
+            if is_off(stage.profiler.arguments.get("emit_nvtx", 3) or NONE):
+                yield _only_step_zero(stage) or _too_short(stage, others) or _stage_reuse(stage, others)
             if is_on(stage.profiler.arguments.get_or("record_module_names", 7, Const(True))):
                 yield _scripted_module(stage) or _model_swapped(
                     stage, [each for each in stages[:position] if each in others]
                 )
 
 
-def _too_short(stage: Stage) -> Problem | None:
+def _only_step_zero(stage: Stage) -> Problem | None:
+    """Lightning first asks the schedule after one batch, so it never records step 0."""
+    plan = stage.profiler.plan
+    if plan is None or plan.exact is None or plan.exact.end != 1:
+        return None
+    return Problem(
+        rule="schedule-exceeds-loop",
+        severity="warning" if plan.defaults else "error",
+        site=plan.arguments.site,
+        message=f"this schedule records only step 0, which Lightning never records{with_defaults(plan.defaults)}",
+        effect=f"no trace is written, and `{stage.name}` raises {_CRASH}",
+        help="use warmup=1, which records the second batch",
+        label="over after one batch",
+        related=[(stage.site, "it serves this")],
+    )
+
+
+def _too_short(stage: Stage, others: list[Stage]) -> Problem | None:
     plan, batches = stage.profiler.plan, stage.batches.high
     if plan is None or batches is None or batches >= plan.least.steps_to_fill(1):
         return None
@@ -52,6 +70,13 @@ def _too_short(stage: Stage) -> Problem | None:
     else:
         effect = f"the trace holds {batches - schedule.first_recorded} of the {_batches(schedule.active)} asked for"
     shorter = plan.exact and shorter_schedule(schedule, batches)
+    later = sorted(
+        {
+            f"`{each.name}`"
+            for each in others
+            if each.name != stage.name and each.batches.low < schedule.steps_to_fill(1)
+        }
+    )
     is_lost = batches <= schedule.first_recorded
     missed = "starts recording" if is_lost else "fills its window"
     return Problem(
@@ -61,7 +86,8 @@ def _too_short(stage: Stage) -> Problem | None:
         message=f"`{stage.name}` ends before the profiler {missed}{with_defaults(defaults)}",
         effect=f"every stage starts the schedule over: {effect}",
         help=f"run at least {_batches(schedule.steps_to_fill(1))} in this stage, or "
-        + (f"use {shorter}" if shorter else "run it with a Trainer that has no profiler"),
+        + (f"use {shorter}" if shorter else "run it with a Trainer that has no profiler")
+        + (f"; {listed(later)} starts the schedule over, and needs as many batches of its own" if later else ""),
         label=_batches(stage.batches),
         steps=schedule.draw(batches) if plan.exact else "",
         related=[schedule_note(plan)],

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from proflint.checks import repairs
-from proflint.checks.problem import Problem
-from proflint.checks.wording import counted, held_as, schedule_note
+from proflint.checks.problem import Problem, guard_around
+from proflint.checks.wording import counted, held_as, schedule_note, with_defaults
 from proflint.finding import Severity
+from proflint.flow.domain.conditions import IndexTest, leaves
+from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import is_none
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.history import History, Moment
@@ -15,17 +17,23 @@ from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import COLLECTING, IDLE, Phase
 
 _REMEDY = "call start() before the work and stop() after it, or put the work in a `with` block"
+_SWITCHED_OFF = 10**6
 _FIRST_HOOK = "in `on_train_start` for Lightning or `on_train_begin` for Transformers"
 
 
 def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
-    if history.profiler.api == "lightning":
-        return
+    if history.profiler.api == "lightning" or (history.profiler.is_emitter and not history.events("start")):
+        return  # An emitter keeps no state, and can end a session that another began.
     yield _started_twice(history)
     yield _stopped_twice(history)
     yield _reentered(history)
+    yield _stepped_after_stop(history)
     if not history.is_lost_in_use:
-        yield _started_out_of_turn(history) if history.events("start") else _never_started(history)
+        yield (
+            _start_out_of_reach(history) or _started_out_of_turn(history)
+            if history.events("start")
+            else _never_started(history)
+        )
         yield None if timeline.interrupted else _never_stopped(history)
     elif "start" not in history.possible and "stop" in history.possible and history.profiler.is_unscheduled:
         yield _nothing_starts_it(history)
@@ -99,6 +107,36 @@ def _nothing_starts_it(history: History) -> Problem:
     )
 
 
+def _start_out_of_reach(history: History) -> Problem | None:
+    starts = history.events("start")
+    if any(each.event.kind == "start" for each in history.moments) or not all(map(history.own_loops, starts)):
+        return None
+    start, loop = starts[0].event, history.own_loops(starts[0])[-1]
+    tests = [leaf for guard, _ in start.facts for leaf in leaves(guard) if isinstance(leaf, IndexTest)]
+    if not any(loop.index in each.taint for each in tests) or history.at("step"):
+        return None
+    defaults = history.defaults.union(loop.defaults, *(each.defaults for each in tests))
+    guard = guard_around(start.site, loop.site)
+    # A negative number, or one far past the end, is a known way to switch profiling off.
+    if not all(each.constant * each.terms[0][1] < 0 and abs(each.constant) < _SWITCHED_OFF for each in tests):
+        return None
+    is_used = bool(history.at("stop", "read", "export"))
+    return Problem(
+        rule="never-started",
+        severity="warning" if defaults else "error",
+        site=start.site,
+        message=f"the loop ends before the iteration that starts the profiler{with_defaults(defaults)}",
+        effect="nothing is recorded, and "
+        + ("stopping it or reading its results raises an exception" if is_used else "nothing is raised"),
+        help="start it at an earlier iteration, or run more iterations",
+        label="never reached",
+        related=[
+            (loop.site, counted(loop.count, "iteration") if loop.count and loop.count.high else "this loop"),
+            *([(guard, "never true in this loop")] if guard else []),
+        ],
+    )
+
+
 def _started_out_of_turn(history: History) -> Problem | None:
     starts, stops = history.at("start"), history.at("stop")
     if not starts:
@@ -151,18 +189,29 @@ def _never_stopped(history: History) -> Problem | None:
     ending = next((state for state in endings if not history.phases(state) <= IDLE), None)
     if ending is None or ending.started_by is None or ending.started_by.is_expected_to_fail:
         return None
+    closes_itself = profiler.plan is not None and profiler.plan.least.repeat > 0
+    if closes_itself and ending.steps.high is None and not history.events("stop") and history.steps.high is None:
+        return None  # A loop of unknown length is long enough.
+    problem = _unstopped(history, ending, ending.started_by)
+    if problem and not closes_itself:
+        problem.outlasts = words("missing-step step-outside-loop step-in-outer-loop")
+    return problem
+
+
+def _unstopped(history: History, ending: State, start: Event) -> Problem | None:
     effect, stops = _effect_of_not_stopping(history, ending), history.events("stop")
-    started = (ending.started_by.site, "started here")
+    started = (start.site, "started here")
     if not stops or (history.at("stop") and all(moment.is_recovery for moment in history.at("stop"))):
         is_sure = not stops and history.phases(ending) == {Phase.RECORD}
         return Problem(
             rule="never-stopped",
             severity="error" if is_sure else "warning",
-            site=ending.started_by.site,
+            site=start.site,
             message="this profiler is started, but "
             + ("stopped only if there is an exception" if stops else "never stopped"),
             effect=effect,
-            help=f"call stop() {'in a `finally`' if stops else 'after the work'}, or put the work in a `with` block",
+            help=f"call {_stop_of(history)} {'in a `finally`' if stops else 'after the work'}, or put the work in a "
+            "`with` block",
             label="never stopped",
             related=[(each.event.site, "only after an exception") for each in stops[:1]],
         )
@@ -184,14 +233,20 @@ def _never_stopped(history: History) -> Problem | None:
             site=jump.site,
             message=f"this `{jump.kind}` skips stopping the profiler",
             effect=f"when it is taken, {effect}",
-            help="put the work in a `with` block, or stop() in a `finally`",
+            help=f"put the work in a `with` block, or call {_stop_of(history)} in a `finally`",
             label="leaves it running",
             related=[started, (stops[-1].event.site, "this stop is skipped")],
         )
     return None
 
 
+def _stop_of(history: History) -> str:
+    return "stop()" if history.profiler.api == "profile" else "`__exit__(None, None, None)`"
+
+
 def _effect_of_not_stopping(history: History, ending: State) -> str:
+    if history.profiler.is_emitter:
+        return "every operator is marked until the process ends, and no other profiler can be opened"
     if history.profiler.is_unscheduled:
         return "no trace is written, and the process can end in a segmentation fault"
     if history.phases(ending) == {Phase.RECORD}:
@@ -202,13 +257,15 @@ def _effect_of_not_stopping(history: History, ending: State) -> str:
 
 
 def _is_unconditional(history: History, event: Event) -> bool:
-    return set(event.facts) <= set(history.creation.event.facts)
+    """Guards on the loop's index do not count: the replay decides those."""
+    own = set(event.facts) - set(history.creation.event.facts)
+    return all(isinstance(leaf, IndexTest) for guard, _ in own for leaf in leaves(guard))
 
 
 def _started_twice(history: History) -> Problem | None:
     def is_wrong(moment: Moment) -> bool:
         state = moment.state
-        if state.status != Status.RUNNING or moment.is_guarded or not is_collecting(history, moment):
+        if state.status != Status.RUNNING or not moment.is_certain or not is_collecting(history, moment):
             return False
         if moment.event.kind == "create":
             return state.started_by is not None and _is_unconditional(history, state.started_by)
@@ -234,7 +291,9 @@ def _started_twice(history: History) -> Problem | None:
         if is_in_loop
         else "the profiler is started while it is already recording",
         effect=effect,
-        help=f"start it once, {_FIRST_HOOK if _is_in_hooks(history) else 'before the loop'}"
+        help="start it in one iteration only: test the step number with `==`"
+        if is_in_loop and moment.is_guarded
+        else f"start it once, {_FIRST_HOOK if _is_in_hooks(history) else 'before the loop'}"
         if is_in_loop
         else f"remove the {'earlier' if moment.event.method == '__enter__' else 'second'} call of start()",
         label="started again",
@@ -274,6 +333,44 @@ def _stopped_twice(history: History) -> Problem | None:
         help=help,
         label="first stop" if in_block else "already stopped",
         related=[(moment.event.site, "stops it again") if in_block else (first.site, "first stopped here")],
+    )
+
+
+def _stepped_after_stop(history: History) -> Problem | None:
+    schedule = history.profiler.exact_schedule
+    cuts = {
+        each.event: each.state.steps
+        for each in reversed(history.at("stop"))
+        if each.state.status == Status.RUNNING and history.phases(each.state) <= COLLECTING
+    }
+
+    def goes_on(moment: Moment) -> bool:
+        state = moment.state
+        return (
+            state.status == Status.STOPPED
+            and state.stopped_by in cuts
+            and state.steps.low >= cuts[state.stopped_by].low
+        )
+
+    moment = history.surely(("step",), goes_on)
+    if schedule is None or moment is None or (stop := moment.state.stopped_by) is None:
+        return None
+    cut = cuts[stop].low
+    closing = schedule.steps_to_fill(max(cut - schedule.first_warmup, 0) // schedule.cycle + 1)
+    if all(each.state.steps.is_below(closing - 1) for each in history.at("step") if goes_on(each)):
+        return None  # Until the schedule closes the window, a step does nothing.
+    assert history.profiler.plan is not None
+    return Problem(
+        rule="stepped-after-stop",
+        severity="warning" if history.defaults | history.profiler.plan.defaults else "error",
+        site=stop.site,
+        message=f"the profiler is stopped inside a window, after {counted(cuts[stop], 'step')}, and is then stepped on"
+        + with_defaults(history.defaults | history.profiler.plan.defaults),
+        effect=f"at step {closing} the schedule closes that window a second time, "
+        "and the process can end in a segmentation fault",
+        help="stop it once, after the last step(): the schedule ends the recording by itself",
+        label="stopped too early",
+        related=[(moment.event.site, "this goes on"), schedule_note(history.profiler.plan)],
     )
 
 

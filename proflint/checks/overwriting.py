@@ -2,15 +2,30 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 from proflint.checks.problem import Problem, beside
 from proflint.checks.results import may_run_several_cycles
-from proflint.checks.wording import counted
-from proflint.flow.domain.conditions import Facts, Origin, depends_on, go_together, varies
+from proflint.checks.wording import counted, listed
+from proflint.flow.domain.conditions import Facts, Origin, depends_on, go_together, taint_of, varies
+from proflint.flow.domain.limits import MOST_ALTERNATIVES
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Const, Unknown, Value, identity, taint, text
 from proflint.flow.replay.history import History, Moment
-from proflint.flow.timeline.events import Event, Timeline
+from proflint.flow.timeline.events import Event, Loop, Timeline
+from proflint.syntax import ir
+
+
+class _Clash(NamedTuple):
+    export: Event
+    subject: str
+    effect: str
+    missing: str
+    """What the name lacks."""
+    placeholder: str = ""
+    related: tuple[tuple[Site, str], ...] = ()
+    site: Site | None = None
 
 
 def check(histories: list[History], timeline: Timeline) -> Iterator[Problem]:
@@ -18,17 +33,36 @@ def check(histories: list[History], timeline: Timeline) -> Iterator[Problem]:
         return
     writers: dict[Hashable, list[Event]] = {}
     for history in histories:
-        problems = [*_by_cycles(history, timeline), *_by_iterations(history, timeline), *_by_ranks(history, timeline)]
+        clashes = [
+            *_by_cycles(history, timeline),
+            *_by_iterations(history, timeline),
+            *_by_ranks(history, timeline),
+            *_by_restarts(history, timeline),
+        ]
         for event, path in dict.fromkeys((event, path) for event, path, _ in _saves(history, timeline)):
             earlier = writers.setdefault(identity(path), [])
-            rival = next((each for each in earlier[-8:] if _both_happen(each, event)), None)
-            if rival is not None:
-                site = beside(event.site, rival.site) if event.site.location == rival.site.location else event.site
-                problem = _problem(event, "two traces are", "only the second is left", "give each its own file name")
-                problem.site, problem.related = site, [(beside(rival.site, event.site), "first written here")]
-                problems.append(problem)
+            if rival := next((each for each in earlier[-MOST_ALTERNATIVES:] if _both_happen(each, event)), None):
+                clashes.append(_pair(rival, event))
             earlier.append(event)
-        yield from problems[:1]
+        if clashes:
+            yield _problem(
+                clashes[0], [each for each in clashes if each.export.site.location == clashes[0].export.site.location]
+            )
+
+
+def _pair(first: Event, second: Event) -> _Clash:
+    site = beside(second.site, first.site) if second.site.location == first.site.location else second.site
+    related = ((beside(first.site, second.site), "first written here"),)
+    return _Clash(second, "two traces are", "only the second is left", "a word for each recording", "", related, site)
+
+
+def _by_restarts(history: History, timeline: Timeline) -> Iterator[_Clash]:
+    """One profiler that is started again, outside any loop."""
+    saves = [each for each in _saves(history, timeline) if not each[2].repeats and history.profiler.is_unscheduled]
+    for (first, one, before), (second, other, moment) in pairwise(saves):
+        is_again = before.event in moment.state.delivered_by and before.state.started_by is not moment.state.started_by
+        if is_again and identity(one) == identity(other) and go_together(before.event.facts, moment.event.facts):
+            yield _pair(first, second)
 
 
 def _both_happen(first: Event, second: Event) -> bool:
@@ -56,24 +90,31 @@ def _saves(history: History, timeline: Timeline) -> Iterator[tuple[Event, Value,
                 yield from ((event, path, moment) for moment in history.at("stop"))
 
 
-def _problem(event: Event, subject: str, effect: str, help: str, related: tuple[tuple[Site, str], ...] = ()) -> Problem:
-    name = text(event.path)
+def _problem(clash: _Clash, all_here: list[_Clash]) -> Problem:
+    """The help names everything that varies, since a name that has only some of it is still shared."""
+    event = clash.export
+    name = text(event.path and event.path.as_text())
+    missing = {each.missing: each.placeholder for each in all_here}
+    help = f"add {listed(missing)} to the file name"
+    if all(missing.values()):
+        fields = "_".join("{" + each + "}" for each in missing.values())
+        help += f', as in f"trace_{fields}.json"'
     if name and re.search(r"\{[\w.]+\}", name):
         help = "the braces in the name are plain text: put an `f` before the string"
     return Problem(
         rule="trace-overwritten",
         severity="warning",
-        site=event.site,
-        message=f"{subject} written to {f'the same file, {name!r}' if name else 'the same file'}",
-        effect=effect,
+        site=clash.site or event.site,
+        message=f"{clash.subject} written to {f'the same file, {name!r}' if name else 'the same file'}",
+        effect=clash.effect,
         help=help,
-        label="one fixed path",
-        related=list(related),
+        label="one fixed path" if name else "the same path each time",
+        related=list(clash.related),
         about=[event.profiler],
     )
 
 
-def _by_cycles(history: History, timeline: Timeline) -> Iterator[Problem]:
+def _by_cycles(history: History, timeline: Timeline) -> Iterator[_Clash]:
     plan = history.profiler.plan
     if plan is None or not may_run_several_cycles(history, plan.least.window(1).start):
         return
@@ -87,44 +128,71 @@ def _by_cycles(history: History, timeline: Timeline) -> Iterator[Problem]:
                 steps = history.steps.exact
                 traces = counted(plan.exact.traces(steps), "trace") if plan.exact and steps else "the traces"
                 repeats = f"repeats {counted(plan.least.repeat, 'time') if plan.least.repeat else 'for ever'}"
-                yield _problem(
+                yield _Clash(
                     event,
                     "every cycle's trace is",
                     f"of {traces}, only the last is left, and it may be cut short or empty",
-                    'put the step in the name, as in f"trace_{prof.step_num}.json", or use repeat=1',
+                    "the step",
+                    "prof.step_num",
                     ((plan.arguments.site, repeats),),
                 )
 
 
-def _by_iterations(history: History, timeline: Timeline) -> Iterator[Problem]:
+def _by_iterations(history: History, timeline: Timeline) -> Iterator[_Clash]:
     for event, path, moment in _saves(history, timeline):
         loop = moment.repeats
-        is_again = moment.event in moment.state.delivered_by and not moment.is_guarded
+        is_again = moment.event in moment.state.delivered_by and (moment.is_certain or _holds_again(moment.event.facts))
         if loop is not None and loop.index not in taint(path) and is_again:
             traces = counted(loop.sure_count, "trace") if loop.sure_count else "the traces"
-            yield _problem(
+            yield _Clash(
                 event,
                 "every iteration's trace is",
                 f"of {traces}, only the last is left",
-                "put the loop's variable in the file name",
+                "the loop's variable",
+                _variable_of(loop),
                 ((loop.site, "for each iteration of this"),),
             )
+
+
+def _holds_again(facts: Facts) -> bool:
+    """Whether each guard that varies is one that users mean to hold more than once, such as `step in steps`."""
+    return all(Origin.MEMBERSHIP in taint_of(guard) and holds for guard, holds in facts if varies(guard))
+
+
+def _variable_of(loop: Loop) -> str:
+    statement = loop.site.statement
+    is_counted = (
+        isinstance(statement, ir.For) and isinstance(statement.iterable, ir.Call) and statement.iterable.name == "range"
+    )
+    return ir.dotted(statement.target).strip("_") if is_counted and isinstance(statement, ir.For) else ""
 
 
 def _may_pick_a_rank(facts: Facts) -> bool:
     return any(depends_on(facts, origin) for origin in (Origin.RANK, Origin.UNSEEN, Origin.FILES))
 
 
-def _by_ranks(history: History, timeline: Timeline) -> Iterator[Problem]:
+def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
     if not timeline.is_distributed or any(
         _may_pick_a_rank(each.event.facts) for each in history.events("create", "start")
     ):
         return
-    for event, path, _ in _saves(history, timeline):
-        if isinstance(path, Const) and not _may_pick_a_rank(event.facts):
-            yield _problem(
+    loops = (loop for each in history.occurrences for loop in each.all_loops)
+    # The environment, the settings and the numbers of steps are the same in every process.
+    shared = {
+        Origin.ENVIRONMENT,
+        *(run.each_call for run in history.handler_runs),
+        *(each.index for each in loops if _variable_of(each)),
+    }
+    exports = [
+        *(each.event for each in history.at("export")),
+        *(each for run in history.handler_runs[-1:] for each in run.events),
+    ]
+    for event in exports:
+        if (path := _path(event, timeline)) and taint(path) <= shared and not _may_pick_a_rank(event.facts):
+            yield _Clash(
                 event,
                 "every rank's trace is",
                 "the processes overwrite each other, and which rank's trace is left is a matter of chance",
-                'put the rank in the name, as in f"trace_{dist.get_rank()}.json", or export on rank 0 only',
+                "the rank",
+                "dist.get_rank()",
             )

@@ -1,69 +1,47 @@
-"""One cause gives one finding: where a profiler has several problems, the root cause hides its consequences."""
+"""One cause gives one finding. A problem hides another of the same profiler only if mending it removes the other."""
+
+from collections.abc import Mapping
 
 from proflint.checks.problem import Problem
+from proflint.flow.domain.hints import words
 from proflint.flow.timeline.tracked import Profiler
 
-# Likeliest root cause first. Of these, only the first that a profiler has is reported.
-_CAUSES = (
-    "unentered-context",
-    "unknown-hook",
-    "per-action-profiler",
-    "profiler-in-loop",
-    "never-started",
-    "missing-step",
-    "step-outside-loop",
-    "step-in-outer-loop",
-    "nested-profiler",
-    "started-twice",
-    "stopped-twice",
-    "profiler-reentered",
-    "schedule-exceeds-loop",
-    "never-stopped",
-    "read-too-early",
-    "exported-twice",
-    "last-cycle-only",
-    "results-unused",
-)
-# Pairs from that list in which mending the first leaves the second as it was.
-_INDEPENDENT = {
-    (first, second)
-    for first in ("step-in-outer-loop", "schedule-exceeds-loop", "profiler-reentered", "started-twice")
-    for second in ("exported-twice",)
-}
-_ALSO_HIDES = {
-    "invalid-argument": {"never-started", "never-stopped", "missing-step", "results-unused"},
-    "exported-twice": {"trace-overwritten"},
-    "stopped-twice": {"trace-overwritten"},
-    "per-action-profiler": {"trace-overwritten"},
-    "profiler-in-loop": {"trace-overwritten"},
-    "profiler-reentered": {"trace-overwritten"},
-    "read-too-early": {"trace-overwritten"},
-    "started-twice": {"unbounded-capture"},
+_TOO_FEW_STEPS = words("missing-step step-outside-loop step-in-outer-loop schedule-exceeds-loop")
+_OUT_OF_ORDER = words("never-started never-stopped started-twice stopped-twice profiler-reentered stepped-after-stop")
+_NO_RESULTS_YET = words("read-too-early metadata-dropped")
+_SAVED_AGAIN = words("exported-twice trace-overwritten")
+_UNDRIVEN = _TOO_FEW_STEPS | _OUT_OF_ORDER | _NO_RESULTS_YET
+
+_CONSEQUENCES: Mapping[str, frozenset[str]] = {
+    "unentered-context": _UNDRIVEN | {"results-unused"},
+    "unknown-hook": _UNDRIVEN | {"results-unused"},
+    "per-action-profiler": _UNDRIVEN | _SAVED_AGAIN | {"profiler-in-loop", "nested-profiler", "results-unused"},
+    "profiler-in-loop": _NO_RESULTS_YET | _SAVED_AGAIN | {"started-twice", "never-stopped"},
+    "wrong-thread": _OUT_OF_ORDER,
+    "never-started": _NO_RESULTS_YET | {"never-stopped", "results-unused", "nested-profiler"},
+    "missing-step": _NO_RESULTS_YET | {"never-stopped"},
+    "step-outside-loop": _NO_RESULTS_YET | {"never-stopped", "stepped-after-stop"},
+    "step-in-outer-loop": _NO_RESULTS_YET | {"never-stopped", "last-cycle-only"},
+    "schedule-exceeds-loop": _NO_RESULTS_YET | {"last-cycle-only"},
+    "nested-profiler": words("started-twice stopped-twice"),
+    "started-twice": words("unbounded-capture profiler-reentered"),
+    "stepped-after-stop": _SAVED_AGAIN | {"stopped-twice", "schedule-exceeds-loop", "last-cycle-only"},
+    "stopped-twice": _SAVED_AGAIN | {"schedule-exceeds-loop", "last-cycle-only"},
+    "profiler-reentered": words("trace-overwritten schedule-exceeds-loop last-cycle-only"),
+    "never-stopped": _NO_RESULTS_YET,
+    "read-too-early": _SAVED_AGAIN | {"last-cycle-only"},
+    "exported-twice": words("trace-overwritten last-cycle-only"),
+    # Only a misspelt method or keyword is about a profiler. It leaves undone what it was to do.
+    "invalid-argument": words("never-started never-stopped missing-step results-unused read-too-early"),
 }
 
 
-def _rank(problem: Problem) -> float:
-    if problem.rule == "never-started" and problem.severity == "warning":
-        # Stepping alone works, so a loop that is too short for it is the graver news.
-        return _CAUSES.index("schedule-exceeds-loop") + 0.5
-    return _CAUSES.index(problem.rule)
-
-
-def _hides(cause: Problem, other: Problem) -> bool:
-    if other.rule in _ALSO_HIDES.get(cause.rule, ()):
-        return True
-    if cause.rule not in _CAUSES or other.rule not in _CAUSES or (cause.rule, other.rule) in _INDEPENDENT:
-        return False
-    return _rank(cause) < _rank(other)
-
-
-def root_causes(problems: list[Problem]) -> list[Problem]:
-    by_profiler: dict[Profiler, dict[tuple[str, str], Problem]] = {}
+def note_causes(problems: list[Problem]) -> None:
+    """Gives each problem the rules of those that it follows from."""
+    rules: dict[Profiler, set[str]] = {}
     for problem in problems:
         for profiler in problem.about:
-            by_profiler.setdefault(profiler, {}).setdefault((problem.rule, problem.severity), problem)
-    return [
-        problem
-        for problem in problems
-        if not any(_hides(cause, problem) for profiler in problem.about for cause in by_profiler[profiler].values())
-    ]
+            rules.setdefault(profiler, set()).add(problem.rule)
+    for problem in problems:
+        present = set().union(*(rules[profiler] for profiler in problem.about)) - problem.outlasts
+        problem.causes = frozenset(rule for rule in present if problem.rule in _CONSEQUENCES.get(rule, ()))

@@ -6,6 +6,7 @@ from proflint.finding import Edit, Finding, Fix, Related, Severity
 from proflint.flow.domain.site import Site
 from proflint.flow.timeline.tracked import Profiler
 from proflint.source.document import Document
+from proflint.syntax import ir
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Problem:
     repair: Repair | None = None
     about: list[Profiler] = field(default_factory=list)
     """The profilers whose other problems this one may explain."""
+    outlasts: frozenset[str] = frozenset()
+    """Rules that it often follows from, but whose remedy leaves this one as it is."""
+    causes: frozenset[str] = frozenset()
+    """The rules whose findings hide it, if they are selected."""
 
     def placements(self) -> list[tuple[Document, Finding]]:
         """The finding as it stands at each place that it involves: first the line to change, then the nearest."""
@@ -77,3 +82,14 @@ def beside(site: Site, other: Site) -> Site:
     """`site`, or the call that leads to it, in the innermost function that also leads to `other`."""
     frames = {each.caller for each in other.call_stack()}
     return next((each for each in site.call_stack() if each.caller in frames), site)
+
+
+def guard_around(site: Site, loop: Site) -> Site | None:
+    """The test of the innermost `if` between a loop and a place in it."""
+    for each in site.call_stack():
+        for statement in ir.enclosing(each.statement and each.statement.parent):
+            if statement is loop.statement:
+                return None
+            if isinstance(statement, ir.If):
+                return Site(each.document, statement.test.start, statement.test.end, statement, each.caller)
+    return None

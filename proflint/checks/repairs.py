@@ -38,10 +38,6 @@ def _rest_of_line(site: Site, statement: ir.Stmt) -> str | None:
     return rest if not rest.strip() or rest.lstrip().startswith("#") else None
 
 
-def _ancestors(statement: ir.Stmt | None) -> list[ir.Stmt]:
-    return [] if statement is None else [statement, *_ancestors(statement.parent)]
-
-
 def _in_one_function(first: Site, second: Site) -> bool:
     return first.document is second.document and first.caller is second.caller
 
@@ -160,7 +156,7 @@ def add_step(start: Event, loops: list[Loop]) -> Repair | None:
     statement, edits = site.statement, []
     if loop is None or statement is None or not _in_one_function(site, loop.site) or start.profiler.wrapper:
         return None
-    around_loop = _ancestors(loop.site.statement)
+    around_loop = list(ir.enclosing(loop.site.statement))
     if isinstance(statement, ir.With) and statement in around_loop:
         item = next((each for each in statement.items if each.manager.start == site.start), None)
         # Under a guard, the manager may be a stand-in that has no step().
@@ -194,7 +190,7 @@ def move_step(step: Event, loops: list[Loop], safe: bool = True) -> Repair | Non
     if loop is None or not isinstance(statement, ir.Evaluate) or not _in_one_function(site, loop.site):
         return None
     comment = _rest_of_line(site, statement)
-    is_beside_loop = any(each.siblings is statement.siblings for each in _ancestors(loop.site.statement))
+    is_beside_loop = any(each.siblings is statement.siblings for each in ir.enclosing(loop.site.statement))
     if (
         comment is None
         or _indent(site, statement) is None
@@ -228,7 +224,7 @@ def add_start(history: History) -> Repair | None:
         return None
     name = site.narrowed(statement.targets[0].start, statement.targets[0].end).text
     end = _line_end(site.document.text, statement.end)
-    is_stop_sure = any(each.siblings is statement.siblings for each in _ancestors(stops[0].event.site.statement)[:1])
+    is_stop_sure = stops[0].event.site.statement in statement.siblings
     return Repair("Start the profiler", site.document, [(end, end, f"\n{indent}{name}.start()")], is_stop_sure)
 
 

@@ -6,15 +6,19 @@ from proflint.checks import repairs
 from proflint.checks.options import is_off
 from proflint.checks.problem import Problem, beside
 from proflint.checks.wording import counted, with_defaults
-from proflint.flow.domain.conditions import Facts, Origin, depends_on
-from proflint.flow.domain.values import NONE, is_none
+from proflint.finding import Severity
+from proflint.flow.domain.conditions import Atom, Condition, Facts, Origin, depends_on, taint_of, varies
+from proflint.flow.domain.hints import words
+from proflint.flow.domain.values import NONE, Unknown, is_none
 from proflint.flow.domain.work import WorkKind
-from proflint.flow.replay.history import History, Moment, outermost_loops
+from proflint.flow.replay.history import History, Moment, is_batch_loop, outermost_loops
 from proflint.flow.replay.state import Status
-from proflint.flow.timeline.events import Event, Loop, Timeline
+from proflint.flow.timeline.events import Event, Loop, Timeline, events_in
 from proflint.model.schedule import COLLECTING, Phase
+from proflint.syntax import ir
 
 _MANY_ITERATIONS = 1000
+_TOO_FEW_STEPS = words("missing-step step-outside-loop step-in-outer-loop schedule-exceeds-loop")
 _SAVED = 'it raises RuntimeError: "Trace is already saved."'
 
 
@@ -23,7 +27,7 @@ def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
         yield _read_too_early(history)
         yield _exported_twice(history)
         yield _last_cycle_only(history)
-        yield None if timeline.interrupted else _results_unused(history)
+        yield None if timeline.interrupted else _results_unused(history, timeline)
         yield _unbounded_capture(history)
 
 
@@ -52,6 +56,8 @@ def _read_too_early(history: History) -> Problem | None:
         effect = (
             "it raises an exception, and no trace is written" if event.kind == "export" else "the results are empty"
         )
+    # With enough steps the results are there after the loop, but still not in its first iteration.
+    is_in_the_loop = any(each.event is event and history.own_loops(each) for each in history.occurrences)
     started_by = state.started_by
     in_block = started_by is not None and started_by.method == "__enter__"
     site = beside(event.site, started_by.site) if started_by else event.site
@@ -68,11 +74,44 @@ def _read_too_early(history: History) -> Problem | None:
         label="too early",
         related=related,
         repair=repairs.move_after_block(event, started_by) if started_by and in_block else None,
+        outlasts=_TOO_FEW_STEPS if is_in_the_loop else frozenset(),
     )
 
 
+def uses_python_exporter(export: Event) -> bool:
+    """Whether it may."""
+    position = 3 if export.method == "tensorboard_trace_handler" else 1 if export.profiler.api == "profile" else 2
+    return not is_off(export.arguments.get_or("use_python_export", position, NONE))
+
+
 def _saves_once(event: Event) -> bool:
-    return event.kind == "export" and is_off(event.arguments.get_or("use_python_export", None, NONE))
+    return event.kind == "export" and not uses_python_exporter(event)
+
+
+def _is_a_flag_turned_on(fact: tuple[Condition, bool]) -> bool:
+    guard, holds = fact
+    is_plain = isinstance(guard, Atom) and isinstance(guard.subject, Unknown) and not varies(guard)
+    return (
+        holds
+        and is_plain
+        and taint_of(guard).isdisjoint({Origin.COMPARISON, Origin.MEMBERSHIP, Origin.RANK, Origin.VERSION})
+    )
+
+
+def _export_behind_another_flag(history: History) -> tuple[Event, Event] | None:
+    """The handler's export and a later one, which nothing keeps from both being turned on."""
+    if not (history.profiler.is_unscheduled or history.profiler.plan):
+        return None
+    for run in history.handler_runs[-1:]:
+        for moment in history.at("export"):
+            later = moment.event
+            own = set(later.facts) - set(run.facts)
+            for first in filter(_saves_once, run.events):
+                flags = own | set(first.facts) - set(run.facts)
+                is_over = moment.state.status == Status.STOPPED and history.phases(moment.state) != {Phase.WARMUP}
+                if is_over and _saves_once(later) and all(map(_is_a_flag_turned_on, flags)):
+                    return first, later
+    return None
 
 
 def _handler_exports(history: History, given: Facts = ()) -> list[Event]:
@@ -94,12 +133,15 @@ def _exported_twice(history: History) -> Problem | None:
         # A run that ends in warm-up holds a fresh, empty recording, which can be saved.
         return by_handler[0] if by_handler and has_finished and phases != {Phase.WARMUP} else None
 
+    severity: Severity = "error"
     if len(in_handler := _handler_exports(history)) > 1:
         first, second = in_handler[:2]
     elif (moment := history.surely(("export",), lambda each: saved_by(each) is not None)) and (
         earlier := saved_by(moment)
     ):
         first, second = earlier, moment.event
+    elif pair := _export_behind_another_flag(history):
+        (first, second), severity = pair, "warning"
     else:
         return None
     culprit = {"tensorboard_trace_handler": "the TensorBoard handler", "output_trace_dir": "Accelerate"}.get(
@@ -107,9 +149,10 @@ def _exported_twice(history: History) -> Problem | None:
     )
     return Problem(
         rule="exported-twice",
-        severity="error",
+        severity=severity,
         site=second.site,
-        message=f"this trace has already been saved{f' by {culprit}' if culprit else ''}",
+        message=f"this trace has already been saved{f' by {culprit}' if culprit else ''}"
+        + ("" if severity == "error" else ", when both are turned on"),
         effect=_SAVED,
         help="save it once, and copy the file if you need two; the TensorBoard handler's file is a Chrome trace too"
         if "tensorboard_trace_handler" in (first.method, second.method)
@@ -132,6 +175,11 @@ def may_run_several_cycles(history: History, second_cycle_begins: int) -> bool:
     return history.steps.high is None and any(loop.role in ("loader", "batch") and not loop.jumps for loop in loops)
 
 
+def _takes_one_cycle(event: Event) -> bool:
+    """Whatever `acc_events` says."""
+    return event.kind == "export" or event.method in ("export_memory_timeline", "profile_plot")
+
+
 def _last_cycle_only(history: History) -> Problem | None:
     plan = history.profiler.plan
     if (
@@ -144,13 +192,14 @@ def _last_cycle_only(history: History) -> Problem | None:
 
     def loses_cycles(moment: Moment) -> bool:
         has_finished = moment.state.status == Status.STOPPED or history.phases(moment.state) == {Phase.DONE}
-        return has_finished and (moment.event.kind == "export" or not accumulates)
+        return has_finished and (_takes_one_cycle(moment.event) or not accumulates)
 
     moment = history.surely(("read", "export"), loses_cycles)
     if moment is None:
         return None
     schedule, steps = plan.exact, history.steps.exact
     effect = "each cycle discards the one before, and if the run ends in a warm-up there is nothing left at all"
+    is_empty = False
     if schedule is not None and steps is not None:
         is_empty = schedule.phase(steps) is Phase.WARMUP or (
             schedule.opens_window(steps) and history.last_working_step < steps
@@ -159,7 +208,12 @@ def _last_cycle_only(history: History) -> Problem | None:
         effect = f"of {recorded}, " + (
             "none is left: the run ends as a new cycle begins" if is_empty else "only the last cycle's are left"
         )
-    is_export = moment.event.kind == "export"
+    is_export = _takes_one_cycle(moment.event)
+    is_kept = not history.handler_runs or any(
+        each.kind == "export" for run in history.handler_runs for each in run.events
+    )
+    if not is_none(history.profiler.handler) and is_kept and not is_export and not is_empty:
+        return None  # Every cycle is saved, and a table of one is a summary.
     return Problem(
         rule="last-cycle-only",
         severity="warning",
@@ -185,14 +239,28 @@ def _keeps_results(moment: Moment) -> bool:
     return moment.event.method != "returned" or bool(state.status & Status.STOPPED) or is_finishing
 
 
-def _results_unused(history: History) -> Problem | None:
+def _warms_up_for_another(history: History, timeline: Timeline) -> bool:
+    """A nameless profiler around a little work, before one whose results are wanted."""
+    statement = history.profiler.site.statement
+    names = (
+        [ir.dotted(each.target) for each in statement.items if each.target]
+        if isinstance(statement, ir.With)
+        else ["it"]
+    )
+    if any(name != "_" for name in names) or any(map(is_batch_loop, history.loops_while(Status.RUNNING))):
+        return False
+    later = events_in(timeline.body[history.creation.position :])
+    return any(each.kind in ("read", "export", "escape") or not is_none(each.profiler.handler) for each in later)
+
+
+def _results_unused(history: History, timeline: Timeline) -> Problem | None:
     profiler, starts = history.profiler, history.at("start")
     has_outlet = not is_none(profiler.handler) or not is_none(profiler.option("execution_trace_observer"))
-    if not starts or has_outlet or profiler.site.document.is_interactive:
+    if not starts or has_outlet or profiler.site.document.is_interactive or profiler.is_in_test:
         return None
     if history.events("read", "export", "escape") or any(map(_keeps_results, history.at("inspect"))):
         return None
-    if not history.works_while(Status.RUNNING):
+    if not history.works_while(Status.RUNNING) or _warms_up_for_another(history, timeline):
         return None  # An empty block is a known way to warm the profiler up.
     save = "pass `on_trace_ready=tensorboard_trace_handler(folder)`, or " if profiler.api == "profile" else ""
     return Problem(

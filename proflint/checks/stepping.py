@@ -2,18 +2,24 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from proflint.checks import repairs
-from proflint.checks.problem import Problem, beside
+from proflint.checks.problem import Problem, beside, guard_around
 from proflint.checks.wording import counted, held_as, schedule_note, shorter_schedule, times, with_defaults
 from proflint.finding import Severity
+from proflint.flow.domain.conditions import IndexTest, leaves, varies
+from proflint.flow.domain.hints import is_accumulation_name
+from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import is_none
 from proflint.flow.domain.work import WorkKind
-from proflint.flow.replay.history import History, is_batch_loop, outermost_loops, work_outside_loops
+from proflint.flow.replay.history import History, Occurrence, is_batch_loop, outermost_loops, work_outside_loops
 from proflint.flow.replay.state import Status
-from proflint.flow.timeline.events import Loop, Timeline
+from proflint.flow.timeline.events import Loop, Maybe, Timeline, walk
 from proflint.flow.timeline.tracked import Plan
+from proflint.model.count import Count
 from proflint.model.schedule import Schedule
+from proflint.syntax import ir
 
 _LIVE = Status.NEW | Status.RUNNING
 _STEP_IN_A_HOOK = (
@@ -73,6 +79,8 @@ def _outcome(history: History, plan: Plan) -> str:
     schedule, steps = plan.least, history.steps.high or 0
     if plan.unknown - {"repeat"} and not _records_nothing(history, plan):
         return "no trace is written or, if the schedule records from its first step, the whole run is one step"
+    if steps >= schedule.first_warmup and "stop" not in history.possible and history.events("start"):
+        return "nothing closes the window, so no trace is written and the process can end in a segmentation fault"
     if not _records_nothing(history, plan):
         filled = int(min(history.last_working_step, steps)) - schedule.first_recorded + 1
         return f"the trace holds {filled} of the {counted(schedule.active, 'step')} asked for"
@@ -143,7 +151,7 @@ def _missing_step(history: History, plan: Plan) -> Problem | None:
         help = _STEP_IN_A_HOOK if loops and own_loop is None else _STEP_IN_THE_LOOP
         repair = repairs.add_step(start, loops)
         if is_offered:
-            help = f"nothing in the project steps `{held_as(history)}`: call its step() from a method that runs after each iteration"
+            help = f"nothing in the project steps `{held_as(history)}`: call its step() after each iteration"
         if own_loop:
             related.append((own_loop.site, "nothing in this loop steps it"))
     effect = (
@@ -224,8 +232,10 @@ def _step_in_outer_loop(history: History, plan: Plan) -> Problem | None:
         defaults = with_defaults(history.defaults | plan.defaults)
         effect = f"it is called {times(history.steps)}{defaults}: {_outcome(history, plan)}"
     elif plan.exact:
-        skipped, recorded = counted(plan.exact.first_recorded, "whole epoch"), counted(plan.exact.active, "whole epoch")
-        effect = f"the schedule counts epochs: nothing is recorded for {skipped}, and then {recorded} go into one trace"
+        first, active = plan.exact.first_recorded, plan.exact.active
+        recorded = int(min(active, history.last_working_step - first + 1))
+        skipped = f"nothing is recorded for {counted(first, 'whole epoch')}, and then " if first else ""
+        effect = f"the schedule counts epochs: {skipped}one trace holds {counted(recorded, 'whole epoch')}"
     else:
         effect = "the schedule counts epochs, so a trace comes late or never, and holds whole epochs"
     remedy = "call step() from the hook that ends each batch" if in_hook else "move step() into the batch loop"
@@ -244,7 +254,7 @@ def _step_in_outer_loop(history: History, plan: Plan) -> Problem | None:
 
 def _schedule_exceeds_loop(history: History, plan: Plan) -> Problem | None:
     schedule, steps, last = plan.least, history.steps, history.last_working_step
-    if steps.high is None or math.isinf(last):
+    if steps.high is None or math.isinf(last) or not history.events("step"):
         return None
     calls = history.events("step")
     is_once_an_iteration = (
@@ -256,6 +266,9 @@ def _schedule_exceeds_loop(history: History, plan: Plan) -> Problem | None:
     help = f"run at least {needed}" if is_once_an_iteration else f"run long enough to call step() {needed} in all"
     if not plan.exact:
         help = "run more iterations"
+    thinning = _thinning(history, calls[0])
+    if plan.exact and thinning:
+        help = thinning.remedy(schedule.steps_needed)
     if shorter := plan.exact and shorter_schedule(schedule, steps.high):
         help += f", or use {shorter}"
     if _records_nothing(history, plan):
@@ -290,8 +303,51 @@ def _schedule_exceeds_loop(history: History, plan: Plan) -> Problem | None:
         help=help,
         label=counted(steps, "step"),
         steps=_drawing(history, plan),
-        related=[schedule_note(plan)],
+        related=[schedule_note(plan), *_limits(history, step, thinning)],
     )
+
+
+class _Thinning(NamedTuple):
+    """A guard that lets only some iterations step the profiler."""
+
+    guard: Site
+    period: int | None
+    is_accumulation: bool
+
+    def remedy(self, steps: int) -> str:
+        how_often = f"once in {self.period} iterations" if self.period else "only in some iterations"
+        enough = (
+            f"at least {counted(steps * self.period, 'iteration')}"
+            if self.period
+            else f"until it has held {times(Count.exactly(steps))}"
+        )
+        cause = "gradient accumulation" if self.is_accumulation else "its guard"
+        return f"under {cause}, step() runs {how_often}: move it out of `if {self.guard.text}`, run {enough}"
+
+
+def _thinning(history: History, step: Occurrence) -> _Thinning | None:
+    loops = history.own_loops(step)
+    guard = guard_around(step.event.site, loops[-1].site) if loops else None
+    varying = [leaf for condition, _ in step.event.facts for leaf in leaves(condition) if varies(leaf)]
+    if guard is None or not varying or not isinstance(guard.statement, ir.If):
+        return None
+    only = varying[0] if len(varying) == 1 else None
+    named = any(is_accumulation_name(ir.last_name(each)) for each in ir.within(guard.statement.test))
+    updates = (
+        node.work
+        for each in walk(loops[-1].body)
+        if isinstance(each, Maybe) and each.guard in varying
+        for node in each.body
+    )
+    is_accumulation = named or any(work & WorkKind.OPTIMIZER and not work & WorkKind.BACKWARD for work in updates)
+    return _Thinning(guard, only.modulus if isinstance(only, IndexTest) else None, is_accumulation)
+
+
+def _limits(history: History, step: Occurrence, thinning: _Thinning | None) -> Iterator[tuple[Site, str]]:
+    if thinning:
+        yield thinning.guard, "step() runs only when this holds"
+    if budget := history.budget:
+        yield step.loops[-1].site.narrowed(budget.test.start, budget.test.header_end), "this ends the run"
 
 
 def _saves_empty_trace(history: History, schedule: Schedule | None) -> bool:

@@ -166,9 +166,26 @@ AUTOGRAD_PROFILE_MEMBERS: Names = (
     | _since(12, "activity_filters")
 )
 
-ONLY_IN_TORCH_PROFILER = frozenset({"schedule", "tensorboard_trace_handler", "ProfilerAction"})
-"""Names that people look for in the module `torch.autograd.profiler`, in vain."""
-ONLY_IN_AUTOGRAD_PROFILER = frozenset({"emit_nvtx", "emit_itt"})
+EMITTER_MEMBERS: Names = _always("enabled entered record_shapes")
+
+MEMBERS: Mapping[str, Names] = {
+    "profile": PROFILE_MEMBERS,
+    "autograd": AUTOGRAD_PROFILE_MEMBERS,
+    "emit_nvtx": EMITTER_MEMBERS,
+    "emit_itt": EMITTER_MEMBERS,
+}
+
+_IN_BOTH_MODULES = "profile record_function ProfilerActivity DeviceType KinetoStepTracker kineto_available"
+NAMESPACES: Mapping[str, Names] = {
+    "torch.profiler": _always(_IN_BOTH_MODULES)
+    | _always("schedule tensorboard_trace_handler ProfilerAction supported_activities ExecutionTraceObserver")
+    | _always("RecordScope itt profiler python_tracer"),
+    "torch.autograd.profiler": _always(_IN_BOTH_MODULES)
+    | _always("emit_nvtx emit_itt load_nvprof parse_nvprof_trace EnforceUnique EventList FunctionEvent")
+    | _always("MemRecordsAcc ProfilerConfig ProfilerState MEMORY_EVENT_NAME OUT_OF_MEMORY_EVENT_NAME"),
+    "torch.profiler.ProfilerActivity": _always("CPU CUDA XPU MTIA HPU PrivateUse1"),
+}
+"""The public names of two modules and an enumeration, in any release."""
 
 # Results
 
@@ -223,9 +240,8 @@ SORT_KEYS: Mapping[str, SortKey] = (
 
 OTHER_AVERAGE_ATTRIBUTES = frozenset(
     _always("node_id is_async is_remote is_legacy is_user_annotation input_shapes stack scope overload_name")
-    | _always("cpu_children cpu_parent device_type use_device cpu_time_str cpu_time_total_str self_cpu_time_total_str")
+    | _always("cpu_time_str cpu_time_total_str self_cpu_time_total_str")
     | _always("device_time_str device_time_total_str self_device_time_total_str")
-    | _always("self_cpu_percent total_cpu_percent total_device_percent")
 )
 """torch sorts by any attribute of a row, so these are not unknown keys. Items of `events()` have yet more."""
 

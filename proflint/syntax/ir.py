@@ -307,6 +307,7 @@ class Code:
     definition: Definition | None = field(default=None, repr=False)
     """Its entry in the outline, unless a function holds it."""
     parse_body: Callable[[], Body] = field(default=Body, repr=False)
+    is_async: bool = False
 
     @cached_property
     def body(self) -> Body:
@@ -366,3 +367,11 @@ def dotted(expr: Part) -> str:
     if isinstance(expr, Attribute):
         return (owner := dotted(expr.owner)) and f"{owner}.{expr.name}"
     return expr.id if isinstance(expr, Name) else ""
+
+
+def enclosing(*statements: Stmt | None) -> Iterator[Stmt]:
+    """Each of them, and then the statements around it in its function."""
+    for statement in statements:
+        while statement is not None:
+            yield statement
+            statement = statement.parent

@@ -246,6 +246,7 @@ class _StatementLowerer(PatternLowerer):
         decorators, start, name_start = self._definition(node, "def")
         self.cursor.take("(")
         code = ir.Code("function", node.name.value, name_start=name_start, parameters=self.parameters(node.params))
+        code.is_async = node.asynchronous is not None
         self.cursor.take(")")
         self.optional(node.returns.annotation if node.returns else None)
         statement = code.statement = ir.Define(code, decorators, start=start, header_end=self._end_header())

@@ -1,4 +1,4 @@
-"""From a document to its lowered tree. A module is parsed without the bodies of its functions, and each of those later."""
+"""From a document to its lowered tree. A module is parsed without its functions' bodies, and each of those later."""
 
 import ast
 import re

@@ -79,9 +79,18 @@ def test_members_of_both_profilers():
     assert set(data.names_in(data.AUTOGRAD_PROFILE_MEMBERS, TORCH)) == public(autograd_profiler.profile())
 
 
-def test_names_that_only_one_module_has():
-    assert public(torch.profiler) - public(autograd_profiler) >= data.ONLY_IN_TORCH_PROFILER
-    assert public(autograd_profiler) - public(torch.profiler) >= data.ONLY_IN_AUTOGRAD_PROFILER
+@pytest.mark.parametrize("module", [torch.profiler, autograd_profiler], ids=lambda each: each.__name__)
+def test_names_of_both_modules(module):
+    own = {name for name in public(module) if getattr(getattr(module, name), "__module__", "").startswith("torch.")}
+    assert own - {"Optimizer", "Future", "is_fbcode", "register_optimizer_step_post_hook"} <= set(
+        data.NAMESPACES[module.__name__]
+    )
+    assert set(data.NAMESPACES[module.__name__]) - public(module) <= {"python_tracer"}  # A submodule, on demand.
+
+
+def test_activities_and_members_of_the_emitters():
+    assert set(data.NAMESPACES["torch.profiler.ProfilerActivity"]) == set(torch.profiler.ProfilerActivity.__members__)
+    assert set(data.EMITTER_MEMBERS) == public(autograd_profiler.emit_nvtx()) == public(autograd_profiler.emit_itt())
 
 
 @pytest.mark.parametrize("name", ["profile", "autograd"])
@@ -99,7 +108,9 @@ def test_sort_keys_are_the_attributes_of_a_row():
     for key, about in data.SORT_KEYS.items():
         if about.lifetime.exists_in(TORCH):
             assert "aten::mm" in rows.table(sort_by=key)
-    assert public(rows[0]) - {"add"} <= {*data.SORT_KEYS, *data.OTHER_AVERAGE_ATTRIBUTES}
+    for key in public(rows[0]) - {*data.SORT_KEYS, *data.OTHER_AVERAGE_ATTRIBUTES}:
+        with pytest.raises((AttributeError, TypeError)):
+            rows.table(sort_by=key)
     with pytest.raises(AttributeError):
         rows.table(sort_by="self_cpu_time")
 

@@ -19,6 +19,9 @@ class Origin(Enum):
     """Something that an unknown value may depend on."""
 
     UNSEEN = auto()  # The result of unseen code, which may differ by process or by moment.
+    ENVIRONMENT = auto()  # A variable that a launcher gives to all processes alike.
+    COMPARISON = auto()  # Two tests of one unknown value may exclude each other, unlike two flags.
+    MEMBERSHIP = auto()  # A test with `in`, which is there to hold for several values.
     RANK = auto()
     VERSION = auto()
     FILES = auto()  # What is on disk.
@@ -50,6 +53,10 @@ class Atom:
     taint: Taint = field(default=NO_TAINT, compare=False)
     usual: bool | None = field(default=None, compare=False)
     defaults: Defaults = field(default=NO_DEFAULTS, compare=False)
+
+
+class NothingRaised:
+    """The subject of the `Atom` that holds in the body of a `try`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +165,11 @@ def implied(condition: Condition, holds: bool = True) -> Iterator[tuple[Conditio
 
 def depends_on(facts: Facts, source: LoopId | Origin) -> bool:
     taints = [taint_of(condition) for condition, _ in facts]
-    return any(source in each or (source is Origin.UNSEEN and has_gap(each)) for each in taints)
+    return any(source in each or (source is Origin.UNSEEN and _is_out_of_sight(each)) for each in taints)
+
+
+def _is_out_of_sight(taint: Taint) -> bool:
+    return Origin.ENVIRONMENT in taint or has_gap(taint)
 
 
 def has_gap(taint: Taint) -> bool:

@@ -74,6 +74,10 @@ class Unknown(Scalar):
     """An object that was built just now, and so is no other object."""
     is_wrapper: bool = False
     """What unseen code made of a function. In a class it may be a method still, which is handed `self`."""
+    is_module: bool = False
+    """One of torch's layers."""
+    prefix: str = ""
+    """How it begins, if it is text."""
 
 
 @dataclass(slots=True, eq=False)
@@ -441,6 +445,11 @@ def integer(value: Value | None) -> int | None:
 
 def text(value: Value | None) -> str | None:
     return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
+
+
+def prefix_of(value: Value | None) -> str:
+    value = value and value.as_text()
+    return value.prefix if isinstance(value, Unknown) else text(value) or ""
 
 
 def defaults_of(*values: Value | None) -> Defaults:

@@ -13,6 +13,8 @@ class WorkKind(IntFlag):
     CALL = auto()
     BACKWARD = auto()
     OPTIMIZER = auto()
+    ARITHMETIC = auto()  # The part of the light work that would show as operators, if it is on tensors.
+    ELSEWHERE = auto()  # Waiting while other threads work.
 
 
 TRAINING = WorkKind.CALL | WorkKind.BACKWARD | WorkKind.OPTIMIZER
@@ -20,10 +22,11 @@ TRAINING = WorkKind.CALL | WorkKind.BACKWARD | WorkKind.OPTIMIZER
 _LOGGING = words("debug info warning warn error exception critical print set_description set_postfix")
 _BOOKKEEPING = words(
     "write flush close format join split strip replace startswith endswith lower upper mkdir exists keys values items "
-    "get append extend add_scalar synchronize record elapsed_time item detach cpu numpy tolist size update log"
+    "get append extend add_scalar synchronize record elapsed_time item detach cpu numpy tolist size update log "
+    "result wait"
 )
 _INERT_MODULES = words("time logging datetime math warnings typing")
-_BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re")
+_BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re asyncio threading concurrent queue")
 
 
 def work_of_method(name: str) -> WorkKind:
@@ -37,8 +40,8 @@ def work_of_method(name: str) -> WorkKind:
 def work_of_function(name: str) -> WorkKind | None:
     """None for a function that may do any work."""
     package = name.partition(".")[0]
-    if name == "time.sleep":
-        return WorkKind.CALL  # Other threads are what is being profiled.
+    if name in ("time.sleep", "asyncio.sleep"):
+        return WorkKind.ELSEWHERE
     if package in _INERT_MODULES or name == "torch.cuda.synchronize":
         return WorkKind.NONE
     return WorkKind.LIGHT if package in _BOOKKEEPING_MODULES or name.startswith("torch.cuda.") else None

@@ -20,7 +20,7 @@ from proflint.flow.interpreter import calls, control, loops, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import driver, hooks_of, runs_for_each_batch
-from proflint.flow.timeline.events import events_in
+from proflint.flow.timeline.events import Absence, events_in
 from proflint.model import hooks
 from proflint.model.count import ANY
 from proflint.model.hooks import Hooks
@@ -164,6 +164,8 @@ class ClassEntries:
             held = profilers_in(m, *instance.cells.ever_held) if methods else []
             m.seen.shared.update(set(m.seen.profilers.values()) - set(held))
             m.seen.built_for_users.append(instance)
+            # Its users may guard their calls.
+            m.seen.records[:] = [each for each in m.seen.records if not isinstance(each, Absence)]
             # With all of a profiler's life in one method, users have only numbers to add.
             is_whole = len(methods) == 1 and {"start", "stop"} <= {each.kind for each in events_in(m.output)}
             m.seen.outlives_the_entry |= not is_whole and not self._is_indirect

@@ -56,7 +56,8 @@ def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterat
         len({each.site.start for each in exports}) > 1 or any(map(_is_in_a_loop, paths)) or timeline.is_distributed
     )
     yield from gaps(*paths) if is_faulty or may_repeat else gaps(*paths) & {Origin.CALLER}
-    yield from (gap for each in exports if is_faulty for c, _ in each.facts for gap in only_gaps(taint_of(c)))
+    is_guarded_by_rank = is_faulty or timeline.is_distributed
+    yield from (gap for each in exports if is_guarded_by_rank for c, _ in each.facts for gap in only_gaps(taint_of(c)))
     if any(is_faulty or Origin.UNSEEN not in taint(each.as_text()) for each in paths):
         yield from (each.gap for each in seen.not_run if not _CHANGING_THE_PROCESS.isdisjoint(each.summary.calls))
 
@@ -173,7 +174,7 @@ def _lacks_a_loop(timeline: Timeline) -> bool:
 
 
 def is_open(timeline: Timeline, seen: Observations, roots: frozenset[ir.Code]) -> bool:
-    """Whether callers matter for more than their arguments: for a loop around it, or for what they do with a profiler."""
+    """Whether callers matter for more than their arguments: a loop around it, or what they do with a profiler."""
     judged = set(profilers_of(timeline)) - timeline.shared
     events = [each for each in _all_events(timeline) if each.profiler in judged]
     if any(each.path and Origin.UNSEEN not in taint(each.path.as_text()) for each in events):

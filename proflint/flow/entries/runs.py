@@ -158,7 +158,14 @@ class Runner:
                 ):
                     seen.shared.add(profiler)
         return Timeline(
-            nodes, seen.records, set(seen.shared), elsewhere, seen.texts_used, seen.is_distributed, seen.changes_folder
+            nodes,
+            seen.records,
+            set(seen.shared),
+            elsewhere,
+            set(seen.too_costly),
+            seen.texts_used,
+            seen.is_distributed,
+            seen.changes_folder,
         )
 
 

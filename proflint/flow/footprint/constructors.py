@@ -32,6 +32,8 @@ class Vocabulary:
     """The bases of the classes on which it calls them."""
     trainers: tuple[str, ...]
     """How the names of the classes that call them end."""
+    servers: tuple[str, ...]
+    """The packages whose decorators make a function the handler of a request."""
 
 
 def _may_have_one(text: str, vocabulary: Vocabulary) -> bool:

@@ -46,7 +46,11 @@ class Slice:
                 callers.pop(definition, None)
                 self.called_in_own_file.update([definition] if callers else [])
                 # One run from the top of a chain costs less than one from each link. A global has no run to tell of it.
-                if len(callers) == 1 or definition.kind != "function":
+                if (
+                    len(callers) == 1
+                    or definition.kind != "function"
+                    or (definition.is_decorated and definition.outline.module in callers)
+                ):
                     pending += callers.items()
         return grown
 
@@ -124,8 +128,15 @@ class Slice:
             yield from self._method_callers(index, definition.owner, definition.name)
         else:
             yield from self._users(index, file, definition.name)
+        if definition.kind == "function" and definition.is_decorated and self._imports_a_server(definition.outline):
+            yield definition.outline.module, definition.name
         for name in sorted(mentions.assigned_outside):
             yield from self._users(index, file, name)
+
+    def _imports_a_server(self, outline: Outline) -> bool:
+        return any(
+            each.module in self._vocabulary.servers for bindings in outline.imports.values() for each in bindings
+        )
 
     def _users(self, index: Index, file: str, name: str) -> list[Route]:
         self.globals.add((file, name))

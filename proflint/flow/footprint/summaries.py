@@ -18,7 +18,7 @@ _EXITS = words("exit _exit quit")
 
 @dataclass
 class Summary:
-    work: WorkKind = WorkKind.LIGHT
+    work: WorkKind = WorkKind.LIGHT | WorkKind.ARITHMETIC
     has_loop: bool = False
     may_not_return: bool = False
     calls: set[str] = field(default_factory=set)

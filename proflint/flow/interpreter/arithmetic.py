@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from proflint.flow.domain.conditions import Atom, Guard, IndexTest, Origin, both, either, negate
@@ -34,6 +35,7 @@ from proflint.flow.domain.values import (
     is_none,
     is_scalar,
     length_of,
+    prefix_of,
     taint,
     text,
     with_gaps,
@@ -86,7 +88,7 @@ def binary(m: Machine, symbol: str, left: Value, right: Value) -> Value:
     result = _fold(symbol, left, right) or _linear(symbol, left, right) or _bounded(symbol, left, right)
     if result is not None:
         return with_gaps(result, gaps(left, right)) if isinstance(result, Bounded) else result
-    m.work(WorkKind.CALL if symbol == "@" else WorkKind.LIGHT)
+    m.work(WorkKind.CALL if symbol == "@" else WorkKind.LIGHT | WorkKind.ARITHMETIC)
     escape(m, *(value for value in (left, right) if not is_scalar(value)))
     return m.derived(symbol, left, right)
 
@@ -139,7 +141,10 @@ def join_texts(m: Machine, parts: list[Value]) -> Value:
         if len(joined) <= LONGEST_TEXT:
             return Const(joined)
     # How an object prints can change from one moment to the next.
-    return m.derived("text", *parts) if all(map(_prints_alike, parts)) else m.fresh(*parts)
+    result = m.derived("text", *parts) if all(map(_prints_alike, parts)) else m.fresh(*parts)
+    known = list(takewhile(lambda part: text(part) is not None, parts))
+    result.prefix = "".join(map(prefix_of, parts[: len(known) + 1]))[:LONGEST_TEXT]
+    return result
 
 
 def _prints_alike(value: Value) -> bool:
@@ -217,11 +222,14 @@ def compare(m: Machine, symbol: str, left: Value, right: Value) -> Guard:
         for item in right.items:
             found = either(found, compare(m, "==", left, item))
         return found
+    elif isinstance(right, ListObject) and is_scalar(left) and not (right.cells.exposed or right.cells.is_unreliable):
+        return truth(m, m.derived("in", left, right, *right.cells.values.values(), origin=Origin.MEMBERSHIP))
     if not all(is_scalar(each) for value in (left, right) for each in alternatives(value)):
         return Atom(object(), taint(m.fresh(left, right)))
     if symbol in ("==", "is") and isinstance(left, Const):
         left, right = right, left
-    return truth(m, m.derived("==" if symbol == "is" else symbol, left, right))
+    origin = Origin.MEMBERSHIP if symbol == "in" else Origin.COMPARISON
+    return truth(m, m.derived("==" if symbol == "is" else symbol, left, right, origin=origin))
 
 
 def _tests_for_first_rank(m: Machine, symbol: str, left: Value, right: Value) -> Guard | None:

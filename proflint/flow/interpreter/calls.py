@@ -1,5 +1,6 @@
 """Calls: into visible functions, into models of libraries, and into code that cannot be seen."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -32,6 +33,7 @@ from proflint.flow.domain.values import (
     inherits,
     is_none,
     taint,
+    text,
     with_gaps,
 )
 from proflint.flow.domain.work import work_of_method
@@ -41,6 +43,8 @@ from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.interpreter.reach import FOR_USERS
+
+_LAYER = re.compile(r"torch\.nn\.(?!Parameter|Buffer)[A-Z]\w+")
 
 
 def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
@@ -111,6 +115,7 @@ def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "
         result.taint -= {Origin.UNSEEN}
     result.is_settings = named.is_settings
     result.is_wrapper = any(map(is_function, arguments.values()))
+    result.is_module = isinstance(callee, External) and bool(_LAYER.fullmatch(callee.name))
     result.is_new = name[:1].isupper() or name == "load_from_checkpoint"
     return result
 
@@ -206,6 +211,8 @@ def _bind(m: Machine, function: Function, arguments: Arguments) -> dict[str, Val
             bound[name] = keywords.pop(name)
         else:
             may_be_given = arguments.more_keywords or (arguments.more_positional and parameter.kind == "positional")
+            # Whoever turns on a helper's profiling also gives it a name for the trace.
+            may_be_given |= m.ignores_switches and text(function.defaults.get(name)) is not None
             bound[name] = (None if may_be_given else function.defaults.get(name)) or with_gaps(
                 _unknown_argument(m, name), arguments.gaps
             )

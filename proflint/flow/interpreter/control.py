@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from proflint.flow.domain.conditions import Atom, Condition, Guard, both, negate, taint_of, varies
+from proflint.flow.domain.conditions import Atom, Condition, Guard, NothingRaised, both, negate, taint_of, varies
 from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_FACTS
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, read
@@ -240,7 +240,7 @@ def protected(m: Machine, body: Action, cleanup: Action) -> None:
 
 def attempt(m: Machine, body: Action, recovery: Action) -> None:
     """Runs `body`, and `recovery` from any point of it."""
-    succeeded = m.fresh_condition()
+    succeeded = Atom(NothingRaised(), frozenset(m.loops))
     done = explore(m, body, succeeded)
 
     def recover() -> Value | None:

@@ -26,7 +26,7 @@ from proflint.flow.domain.values import (
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.interpreter.reach import ANY_MEMBER, Members, possible_through
-from proflint.flow.timeline.events import Event
+from proflint.flow.timeline.events import Event, EventKind
 from proflint.flow.timeline.tracked import Profiler
 
 GROWING_METHODS = frozenset({"append", "extend", "insert"})
@@ -39,7 +39,7 @@ def profilers_in(m: Machine, *values: Value) -> list[Profiler]:
 
 
 def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint = NO_TAINT) -> None:
-    """From here on, unseen code holds `values`, and uses these members of them. `why` has the gaps, if it is only not run."""
+    """From here on, unseen code holds `values`, and uses these members. `why` has its gaps, if it is only not run."""
     for value in values:
         if isinstance(value.as_text(), Const | Unknown):
             m.seen.texts_used.add(identity(value.as_text()))
@@ -70,11 +70,12 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             place = Arguments(m.site(statement.start, statement.header_end) if statement else profiler.site)
             if "step" in possible and profiler.counter and m.handling is None:
                 profiler.counter.exposed = True
-            m.emit(Event("escape" if possible else "inspect", profiler, place, "stored", m.facts, possible=possible))
+            kind: EventKind = "escape" if possible else "inspect"
+            m.emit(Event(kind, profiler, place, "stored", m.facts, possible=possible, thread=m.thread))
 
 
 def reflect(m: Machine, value: Value) -> list[Value]:
-    """A value and its profilers, for code that gets at them by a name that is not in the source. No footprint sees that."""
+    """A value and its profilers, for code that gets at them by a computed name, which no footprint sees."""
     profilers = profilers_in(m, value)
     for profiler in profilers:
         profiler.built_in = None

@@ -9,6 +9,7 @@ from proflint.flow.domain.values import (
     NONE,
     UNBOUND,
     Arguments,
+    Choice,
     Const,
     External,
     Items,
@@ -35,6 +36,7 @@ from proflint.flow.interpreter import (
 )
 from proflint.flow.interpreter.escapes import escape, forget, reflect
 from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
 from proflint.flow.timeline.events import events_in
 from proflint.model.count import ONE, Count
 from proflint.syntax import ir
@@ -73,11 +75,15 @@ def _constant(m: Machine, expr: ir.Constant) -> Value:
     return NONE if expr.value is None and not m.ignores_switches else Const(expr.value)
 
 
-def _variable(m: Machine, name: str) -> Value:
+def _variable(m: Machine, expr: ir.Name) -> Value:
+    name = expr.id
     scope = m.frame.scope.owner_of(name)
     if scope.code.kind == "class" and name not in scope.cells.values and scope.parent:
         scope = scope.parent.owner_of(name)
-    value = control.without(modules.global_value(m, scope, name), lambda each: each is UNBOUND)
+    value = modules.global_value(m, scope, name)
+    if isinstance(value, Choice):
+        uses.maybe_absent(m, value, m.site(expr.start, expr.end), none_fails=False)
+        value = control.without(value, lambda each: each is UNBOUND)
     if value is not UNBOUND:
         return value
     if scope.parent is None and name in modules.BUILTINS:
@@ -100,17 +106,19 @@ def _hand_over(m: Machine, expr: ir.Name) -> None:
 
 def _name(m: Machine, expr: ir.Name) -> Value:
     _hand_over(m, expr)
-    return modules.resolve_if_needed(m, _variable(m, expr.id))
+    return modules.resolve_if_needed(m, _variable(m, expr))
 
 
 def reference(m: Machine, expr: ir.Expr) -> Value:
     """Like `evaluate`, for something that is about to be called, subclassed or looked into."""
     if isinstance(expr, ir.Name):
         _hand_over(m, expr)
-        return _variable(m, expr.id)
+        return _variable(m, expr)
     if not isinstance(expr, ir.Attribute):
         return evaluate(m, expr)
     owner = objects.as_data(m, reference(m, expr.owner))
+    if isinstance(owner, Choice):
+        uses.maybe_absent(m, owner, m.site(expr.start, expr.end), none_fails=True)
     return objects.get_attribute(m, owner, expr.name, m.site(expr.name_start, expr.end))
 
 
@@ -238,12 +246,16 @@ def _comprehension(m: Machine, expr: ir.Comprehension) -> Value:
     code.body.bound.update(statements.names_in(clause.target for clause in expr.clauses))
     total = Series(ONE)
     counted = 0
+    typical: list[Value] = []
 
     def run(depth: int) -> None:
         nonlocal total, counted
         if depth == len(expr.clauses):
             element = evaluate(m, expr.element)
-            escape(m, *([] if is_scalar(element) else [element]))
+            if isinstance(element, Modelled) and element.stands_for_many and expr.kind in ("list", "generator"):
+                typical[:] = [element]
+            else:
+                escape(m, *([] if is_scalar(element) else [element]))
             return
         clause = expr.clauses[depth]
         site = m.site(clause.iterable.start, clause.iterable.end)
@@ -274,6 +286,8 @@ def _comprehension(m: Machine, expr: ir.Comprehension) -> Value:
             run(0)
     if expr.kind == "dict":
         return containers.new_dict(m, {}, has_other_keys=True)
+    if typical:
+        return replace(total, element=lambda _: typical[0])
     return containers.list_of(m, total) if expr.kind == "list" else total
 
 

@@ -64,6 +64,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
         outcome = control.explore(m, iteration) if runs_once else _Widening(m, index, iteration).settle()
     loop = Loop(count, role, site, outcome.nodes, index, series.defaults if series else frozenset())
     loop.gaps = series.taint if series else NO_TAINT
+    loop.budget = m.budgets.get(site.statement) if role in ("plain", "loader") else None
     if loop.profilers or loop.jumps or loop.has_loop:
         m.emit(loop)
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from proflint.flow.domain import conditions
-from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, Origin
+from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, NothingRaised, Origin
 from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, Mark, Store
@@ -39,8 +39,8 @@ from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Slice
 from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter.models import Library
-from proflint.flow.timeline.events import Event, EventKind, Label, Node, Record, Use, UseKind, Work
-from proflint.flow.timeline.tracked import Profiler
+from proflint.flow.timeline.events import Budget, Event, EventKind, Label, Node, Record, Thread, Use, UseKind, Work
+from proflint.flow.timeline.tracked import LightningProfiler, Profiler
 from proflint.source.document import Document
 from proflint.syntax import ir
 
@@ -103,6 +103,14 @@ class Frame:
     on_yield: Callable[[Value, Site], None] | None = None
 
 
+class Labelled(NamedTuple):
+    """A model that Lightning's profiler has hooked, and what was known as its hook was called."""
+
+    profiler: LightningProfiler
+    model: Value
+    facts: Facts
+
+
 class NotRun(NamedTuple):
     """A call that was answered by its summary."""
 
@@ -148,6 +156,8 @@ class Observations:
     """Whether something that is followed is returned, or kept in a global or an object."""
     within_helpers: set[str] = field(default_factory=set)
     """The files of what was passed over inside functions that were themselves run only because they were asked for."""
+    too_costly: set[Profiler] = field(default_factory=set)
+    default_pool: Thread | None = None
     open_profilers: int = 0
     """Above zero while one may be running."""
     is_distributed: bool = False
@@ -169,6 +179,8 @@ class _Settings(TypedDict, total=False):
     expects_failure: bool
     is_hedged: bool
     handling: Profiler | None
+    thread: Thread | None
+    labelled: Labelled | None
 
 
 class Machine:
@@ -206,6 +218,10 @@ class Machine:
         """Whether a missing attribute is provided for here."""
         self.handling: Profiler | None = None
         """The profiler whose `on_trace_ready` is running."""
+        self.thread: Thread | None = None
+        self.labelled: Labelled | None = None
+        self.budgets: dict[ir.Stmt | None, Budget] = {}
+        """By the loop over batches that they end."""
         self.tracks_objects = False
         """Whether any profiler exists yet. Until then, no value needs searching for one."""
         self._derived: dict[Hashable, Unknown] = {}
@@ -260,7 +276,13 @@ class Machine:
 
     @property
     def facts(self) -> Facts:
-        return tuple((cast(Condition, fact), answer is _HOLDS[True]) for fact, answer in self.fact_cells.values.items())
+        """That nothing has raised so far guards nothing."""
+        facts = ((cast(Condition, fact), answer is _HOLDS[True]) for fact, answer in self.fact_cells.values.items())
+        return tuple(
+            (fact, holds)
+            for fact, holds in facts
+            if not (holds and isinstance(fact, Atom) and isinstance(fact.subject, NothingRaised))
+        )
 
     def as_switch(self, constant: Const) -> Unknown:
         """From its first test on, the constant is unknown wherever it is read: it may also be a count or an option."""
@@ -294,7 +316,9 @@ class Machine:
         self, kind: EventKind, profiler: Profiler, arguments: Arguments, method: str = "", path: Value | None = None
     ) -> None:
         self.seen.open_profilers += {"start": 1, "stop": -1 if method == "__exit__" else 0}.get(kind, 0)
-        self.output.append(Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure))
+        self.output.append(
+            Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure, thread=self.thread)
+        )
 
     def pass_over(self, gap: Gap) -> None:
         helpers = (code for code, _ in self.active if code.definition and code.definition not in self.known.slice)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Arguments, External, Series, Value
@@ -26,6 +26,8 @@ class Modelled(Value):
     """A library object that carries its own behaviour. A result of None means "as for unseen code"."""
 
     __slots__ = ()
+    stands_for_many: ClassVar[bool] = False
+    """Whether all that one call builds behave alike, so that a list of them needs only one."""
 
     def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
         return None

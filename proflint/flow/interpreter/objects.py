@@ -27,6 +27,7 @@ from proflint.flow.domain.values import (
     Unloaded,
     Value,
     alternatives,
+    has_unseen_base,
     integer,
     is_none,
     is_passive_base,
@@ -151,6 +152,8 @@ def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
             present = without(owner, is_none)
             # Code that holds either kind of profiler has its own way of telling them apart.
             apis = {each.api for each in alternatives(present) if isinstance(each, Profiler)}
+            if len(apis) > 1:
+                m.need(present)
             with m.using(is_hedged=m.is_hedged or len(apis) > 1):
                 return for_each_alternative(m, present, lambda each: get_attribute(m, each, name, site))
         case External():
@@ -194,6 +197,8 @@ def _instance_attribute(m: Machine, instance: Instance, name: str, site: Site) -
                 return _bound(m, shared, instance, name, site)
             own = shared
         else:
+            if shared is UNBOUND and instance.cls and not has_unseen_base(instance.cls):
+                uses.maybe_absent(m, own, site, none_fails=False)
             own = without(own, lambda each: each is UNBOUND)
             own = own if shared is UNBOUND else choose(m, m.fresh_condition(), own, shared)
     return _forget_scalars(m, own, instance.cells.gaps) if _may_have_changed(instance, name, own) else own

@@ -1,6 +1,6 @@
 """What code that is handed some objects can do to the profilers that they lead to.
 
-A library does not know the user's attribute names. Handed the owner of a profiler, it can only call the owner's methods,
+A library does not know the user's attribute names. Handed the owner of a profiler, it can only call its methods,
 so the footprint of each attribute on the way says what reaches the next object.
 """
 
@@ -107,7 +107,7 @@ def _onward(
                     continue
                 for key in sorted(keys, key=str) if held in leading else ():
                     members = members_in(footprints.of_attribute(cls.code.definition, str(key), methods, is_box(held)))
-                    # A base that cannot be seen may know the attribute, and one that can be called is as good as a method.
+                    # A base that cannot be seen may know the attribute. One that can be called is like a method.
                     is_offered = has_unseen_base(cls) or (OFFERED in used and not str(key).startswith("_"))
                     is_callable = any(isinstance(each, Function | Partial | Method) for each in alternatives(held))
                     yield held, ANY_MEMBER if is_callable else members | ({OFFERED} if is_offered else set())

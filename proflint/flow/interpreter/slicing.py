@@ -32,6 +32,7 @@ from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter import calls, fields, modules, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine, NotRun
+from proflint.flow.timeline.tracked import Profiler
 from proflint.syntax.outline import Definition
 
 _ASSIGNING_BY_NAME = words("setattr __setattr__ vars")
@@ -56,7 +57,7 @@ def _summary(m: Machine, definition: Definition, receiver: Instance | None) -> S
 
 
 def _within_reach(m: Machine, summary: Summary, function: Function | None, arguments: Arguments) -> list[Value]:
-    """The values that a call can get at. Of an object that it does not hand on, those are the attributes that it names."""
+    """The values that a call can get at. Of an object that it does not hand on, only the attributes it names."""
     definition, values = summary.definitions[0], list[Value]()
     names = [*definition.parameters, *[""] * len(arguments.positional)]
     for name, value in [*zip(names, arguments.positional, strict=False), *arguments.keywords.items()]:
@@ -138,7 +139,10 @@ def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
     outermost = list(arguments.site.call_stack())[-1]
     accounts: list[Hashable] = [*profilers_in(m, *arguments.values())] or [(outermost.document, outermost.start)]
     m.seen.calls.update(accounts)
-    return any(m.seen.calls[each] <= MOST_CALLS for each in accounts)
+    if any(m.seen.calls[each] <= MOST_CALLS for each in accounts):
+        return True
+    m.seen.too_costly.update(each for each in accounts if isinstance(each, Profiler))
+    return False
 
 
 def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:

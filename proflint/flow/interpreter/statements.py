@@ -23,6 +23,7 @@ from proflint.flow.domain.values import (
     is_scalar,
 )
 from proflint.flow.interpreter import (
+    budgets,
     calls,
     containers,
     control,
@@ -178,6 +179,7 @@ def _for(m: Machine, statement: ir.For) -> None:
         _run_else(m, statement.otherwise, outer_targets)
 
     outer_targets = m.frame.targets
+    budgets.note(m, statement)
     control.landing(m, "break", whole)
 
 
@@ -224,6 +226,7 @@ def _while(m: Machine, statement: ir.While) -> None:
         _run_else(m, statement.otherwise, outer_targets)
 
     outer_targets = m.frame.targets
+    budgets.note(m, statement)
     control.landing(m, "break", whole)
 
 
@@ -234,6 +237,7 @@ def _with(m: Machine, statement: ir.With, position: int = 0) -> None:
     item = statement.items[position]
     site = m.site(item.manager.start, item.manager.end)
     manager = expressions.evaluate(m, item.manager)
+    uses.maybe_absent(m, manager, site, none_fails=True)
     if statement.is_async:
         manager = managers.as_synchronous(m, manager)
     entered = managers.enter(m, manager, site)

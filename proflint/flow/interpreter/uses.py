@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from proflint.flow.domain.limits import MOST_FACTS
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     BASE,
+    UNBOUND,
     Arguments,
     Choice,
     DictObject,
@@ -16,11 +18,12 @@ from proflint.flow.domain.values import (
     Method,
     Value,
     alternatives,
+    is_none,
 )
 from proflint.flow.interpreter.escapes import profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
-from proflint.flow.timeline.events import Dropped
+from proflint.flow.timeline.events import Absence, Dropped
 from proflint.flow.timeline.tracked import Profiler, SpanLabel
 from proflint.syntax import ir
 
@@ -44,6 +47,17 @@ def kept(m: Machine, value: Value, how: str) -> None:
     for each in alternatives(value):
         for profiler in profilers_in(m, each) if isinstance(each, Profiler | Items | ListObject | DictObject) else ():
             m.event("inspect", profiler, profiler.arguments, how)
+
+
+def maybe_absent(m: Machine, value: Value, site: Site, *, none_fails: bool) -> None:
+    """Notes the use of a name that has a profiler on one side of a guard, and nothing on the other."""
+    if not isinstance(value, Choice) or not m.tracks_objects or m.is_hedged or m.frame.caught:
+        return
+    value = m.narrow(value)
+    present = [each for each in alternatives(value) if each is not UNBOUND and not (none_fails and is_none(each))]
+    is_remembered = len(m.fact_cells.values) < MOST_FACTS
+    if isinstance(value, Choice) and len(present) == 1 and isinstance(present[0], Profiler) and is_remembered:
+        m.record(Absence(present[0], site, value.condition, m.facts, is_none=none_fails))
 
 
 def ruled_out(m: Machine, test: ir.If, side: bool) -> None:

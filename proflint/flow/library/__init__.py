@@ -31,7 +31,7 @@ from proflint.flow.interpreter import calls, fields, implicit, managers, objects
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import FRAMEWORKS
-from proflint.flow.library.python import builtins, contexts, iterables, options, paths, reflection  # noqa: F401
+from proflint.flow.library.python import builtins, contexts, iterables, options, paths, reflection, threads  # noqa: F401
 from proflint.flow.library.registry import MODELS, within
 from proflint.flow.library.torch import profilers, tensors  # noqa: F401
 from proflint.model import signatures
@@ -46,6 +46,8 @@ _SPELLINGS = [
     for pattern, replacement in (
         (r"^torch\.profiler\.profiler\b", "torch.profiler"),
         (r"^torch\.autograd\.profiler\.record_function$", "torch.profiler.record_function"),
+        (r"^torch\.(autograd\.(profiler\.)?|_C\._profiler\.)ProfilerActivity\b", "torch.profiler.ProfilerActivity"),
+        (r"^torch\.(_C\._)?profiler\._ExperimentalConfig$", "torch.profiler._ExperimentalConfig"),
         (r"^torch\.utils\.data\.data(loader|set)\.", "torch.utils.data."),
         (r"^tqdm\.(?:\w+\.)+(tqdm|trange)$", r"tqdm.\1"),
         (r"^typing_extensions\b", "typing"),
@@ -75,10 +77,9 @@ def knows(name: str) -> bool:
 def attribute(m: Machine, owner: External, name: str, site: Site) -> Value:
     if name in ("__version__", "version_info"):
         return m.derived(name, owner, origin=Origin.VERSION)
-    if owner.name in ("torch.profiler", "torch.autograd.profiler"):
-        is_new_api = owner.name == "torch.profiler"
-        if name in (signatures.ONLY_IN_AUTOGRAD_PROFILER if is_new_api else signatures.ONLY_IN_TORCH_PROFILER):
-            m.use("module", Arguments(site), owner, name)
+    known = signatures.NAMESPACES.get(owner.name)
+    if known is not None and name not in known and not name.startswith("_"):
+        m.use("module", Arguments(site), owner, name)
     return named(f"{owner.name}.{name}")
 
 
@@ -130,6 +131,8 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
     """A method of a string, a sequence, a class, a library's base class or something unknown."""
     if isinstance(receiver, Instance):
         return _call_inherited(m, receiver, name, arguments)
+    if name == "run_in_executor":
+        return threads.run_in_executor(m, arguments)
     if name in _RETURNING_SELF and (
         isinstance(receiver, Series) or (isinstance(receiver, Unknown) and receiver.is_new)
     ):
@@ -178,4 +181,5 @@ VOCABULARY = Vocabulary(
     frozenset(name for each in FRAMEWORKS if each.hooks for name in each.hooks.names),
     frozenset(name for each in FRAMEWORKS for name in each.listeners),
     tuple(each.trainer for each in FRAMEWORKS if each.trainer),
+    threads.SERVERS,
 )

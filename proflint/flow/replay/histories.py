@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from proflint.flow.domain.conditions import Atom, Condition, IndexTest, LoopId, decide, leaves, varies
+from proflint.flow.domain.conditions import NO_DEFAULTS, Atom, Condition, IndexTest, LoopId, decide, leaves, varies
 from proflint.flow.domain.limits import MOST_LOOPS_NOTED, MOST_REPLAYED_NODES, REPLAYED_NODES_PER_EVENT
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay import indexes
@@ -28,7 +28,9 @@ from proflint.flow.timeline.events import (
     Loop,
     Maybe,
     Node,
+    OnThread,
     Protected,
+    Thread,
     Timeline,
     events_in,
 )
@@ -40,7 +42,7 @@ Flows = dict[Label | None, State]
 
 
 class _TooTangled(Exception):
-    """The replay costs too much, so nothing is said about this profiler."""
+    """The replay costs too much, so only the coverage speaks of this profiler."""
 
 
 def histories(timeline: Timeline) -> list[History]:
@@ -59,11 +61,13 @@ def histories(timeline: Timeline) -> list[History]:
     for history in found.values():
         built = _assumptions(history, ("create",))
         history.occurrences = [o for o in history.occurrences if all(built.get(c, it) == it for c, it in o.event.facts)]
+        history.defaults |= history.budget.defaults if history.budget else NO_DEFAULTS
         try:
             visits = MOST_REPLAYED_NODES + REPLAYED_NODES_PER_EVENT * len(history.occurrences)
             _Replay(history, math.inf if timeline.observed else visits).run(timeline.body)
         except _TooTangled:
             history.moments.clear()
+            timeline.too_tangled.add(history.profiler)
     return [history for history in found.values() if history.moments]
 
 
@@ -110,6 +114,7 @@ class _Replay:
         self._passed_through: list[State] = []
         """For each `try` under way, the join of all states since it began."""
         self._assumed = _assumptions(history, ("create", "start"))
+        self._thread: Thread | None = None
 
     def run(self, body: list[Node]) -> None:
         history = self._history
@@ -168,6 +173,9 @@ class _Replay:
                 return self._protected(node, state)
             case Attempt():
                 return self._attempt(node, state)
+            case OnThread():
+                with self._setting(_thread=node.thread, _indexes=self._indexes if is_own else {}):
+                    return {None: self._block(node.body, state).get(None, state)}
             case Loop() if not is_own:
                 return self._unrelated_loop(node, state)
             case Loop():
@@ -178,7 +186,8 @@ class _Replay:
         if not node.work or state.status == ABSENT or self._is_quiet:
             return
         history, status = self._history, state.status
-        history.work_by_status[status] = history.work_by_status.get(status, WorkKind.NONE) | node.work
+        work = node.work if self._thread is history.thread else WorkKind.ELSEWHERE
+        history.work_by_status[status] = history.work_by_status.get(status, WorkKind.NONE) | work
         self._note_loops(node, state)
         if status != Status.STOPPED:
             is_call = bool(node.work & WorkKind.CALL)
@@ -307,6 +316,8 @@ class _Replay:
                 length = ONE if is_alone else Count(1, None if end is None else end - index)
                 after = self._iterations(loop, state, index, length, flows)
                 if after is None:
+                    if count.high is None and self._indexes:
+                        flows.pop(None, None)  # A loop of unknown length is long enough to reach its exit.
                     return flows
                 if loop.count is not None and (length.high is None or count.low <= index + length.high):
                     _add(flows, {None: after(Count(max(count.low - index, 1), length.high))})

@@ -5,13 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import dropwhile
+from operator import or_
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, varies
 from proflint.flow.domain.hints import is_accumulation_name
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.state import State, Status
-from proflint.flow.timeline.events import ALL_POSSIBLE, Event, EventKind, HandlerRun, Loop, Maybe, Node, Possible
+from proflint.flow.timeline.events import (
+    ALL_POSSIBLE,
+    Budget,
+    Event,
+    EventKind,
+    HandlerRun,
+    Loop,
+    Maybe,
+    Node,
+    Possible,
+    Thread,
+    walk,
+)
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model.count import ZERO, Count
 from proflint.model.schedule import Phase
@@ -125,17 +139,47 @@ class History:
             for moment in self.moments:
                 if moment.event.kind == "step" and moment.state.status != Status.STOPPED:
                     result = Count(result.low, result.hull(moment.state.steps.shifted(1)).high)
-        return result
+        return result.minimum(Count.exactly(self._budgeted[0])) if self._budgeted else result
+
+    @cached_property
+    def thread(self) -> Thread | None:
+        """The one that starts it."""
+        return (self.events("start") or [self.creation])[0].event.thread
+
+    @cached_property
+    def budget(self) -> Budget | None:
+        """The counter that goes up with each step, and that ends all the loops around it."""
+        steps = self.events("step")
+        loops = self.own_loops(steps[0]) if len(steps) == 1 and not self.events("renumber", "escape") else ()
+        budget = loops[-1].budget if loops else None
+        if budget is None or loops[0].site.statement is not budget.outermost:
+            return None
+        statements = (site.statement for site in steps[0].event.site.call_stack())
+        return budget if any(each in budget.increment.siblings for each in ir.enclosing(*statements)) else None
+
+    @cached_property
+    def _budgeted(self) -> tuple[int, int] | None:
+        """The most steps that the budget allows, and the last step number at which there is work."""
+        if self.budget is None:
+            return None
+        (step,) = self.events("step")
+        loop = step.loops[-1]
+        call = next(site for site in step.event.site.call_stack() if site.caller is loop.site.caller)
+        steps = self.budget.rounds + (call.start < self.budget.test.start)
+        following = dropwhile(lambda node: node is not step.event, walk(loop.body))
+        return steps, steps if any(node.work & WorkKind.CALL for node in following) else steps - 1
 
     @property
     def last_working_step(self) -> float:
         """The highest step number at which work is done, which is infinite if there is no telling."""
-        if self.last_work:
-            return self.last_work.get(True, self.last_work.get(False, 0))
-        return math.inf
+        last = self.last_work.get(True, self.last_work.get(False, math.inf))
+        return min(last, self._budgeted[1]) if self._budgeted else last
 
     def loops_while(self, status: Status) -> list[Loop]:
         return [loop for each, loops in self.loops_by_status.items() if each & status for loop in loops]
+
+    def work_while(self, status: Status) -> WorkKind:
+        return reduce(or_, (work for each, work in self.work_by_status.items() if each & status), WorkKind.NONE)
 
     def works_while(self, status: Status) -> bool:
         return any(each & status for each in self.work_by_status)

@@ -13,6 +13,7 @@ from proflint.flow.domain.work import WorkKind
 from proflint.flow.timeline.tracked import Api, LightningProfiler, Profiler
 from proflint.model.count import Count
 from proflint.model.hooks import Hooks
+from proflint.syntax import ir
 
 
 class Label:
@@ -55,7 +56,21 @@ class Work(Node):
         self.work = work
 
 
-EventKind = Literal["create", "start", "step", "stop", "read", "export", "inspect", "mention", "renumber", "escape"]
+@dataclass(eq=False)
+class Thread:
+    """A thread or a pool other than the main thread."""
+
+    site: Site
+    """Where it is built."""
+    description: str = "another thread"
+    runs_several: bool = True
+    """Whether two calls that it is handed may run at once."""
+    serves_requests: bool = False
+
+
+EventKind = Literal[
+    "create", "start", "step", "stop", "read", "export", "inspect", "mention", "renumber", "annotate", "escape"
+]
 Possible = frozenset[Literal["start", "step", "stop", "offered"]]
 """What code out of sight may do to a profiler. `offered` is for users that are not in the project."""
 NOTHING_POSSIBLE: Possible = frozenset()
@@ -66,7 +81,8 @@ ALL_POSSIBLE: Possible = frozenset({"start", "step", "stop"})
 class Event(Node):
     """`export` saves the trace, and `read` is any other use of the results that needs them to be complete.
 
-    `inspect` may use them in some other way. `mention` is `prof.step` with no call. `renumber` sets `step_num`.
+    `inspect` may use them in some other way. `mention` is `prof.step` with no call. `renumber` sets `step_num`,
+    and `annotate` adds metadata.
     """
 
     kind: EventKind
@@ -81,6 +97,9 @@ class Event(Node):
     """Whether it stands in a block such as `pytest.raises`."""
     possible: Possible = ALL_POSSIBLE
     """For an escape."""
+    thread: Thread | None = None
+    lacks_folder: bool = False
+    """For an export in a real run, whether the folder of its path did not exist."""
 
     def __post_init__(self) -> None:
         self.profilers = frozenset({self.profiler})
@@ -129,6 +148,18 @@ class Maybe(Node):
 LoopRole = Literal["plain", "loader", "batch", "epoch", "action", "any-order"]
 
 
+@dataclass(frozen=True)
+class Budget:
+    """A counter that ends a loop over batches and the loops around it, however the batches fall into epochs."""
+
+    rounds: int
+    """How often its test lets the loop go on."""
+    test: ir.Stmt
+    increment: ir.Stmt
+    outermost: ir.Stmt
+    defaults: Defaults
+
+
 @dataclass(eq=False)
 class Loop(Node):
     """`batch`, `epoch` and `action` loops are a framework's. An `any-order` loop calls an object's public methods."""
@@ -144,6 +175,7 @@ class Loop(Node):
     """What would tell more of its length."""
     sure_count: int | None = None
     """How many iterations run to their end, jumps considered, if that is certain."""
+    budget: Budget | None = None
 
     def blocks(self) -> Sequence[list[Node]]:
         return (self.body,)
@@ -181,6 +213,22 @@ class Attempt(Node):
         return self.body, self.recovery
 
 
+@dataclass(eq=False)
+class OnThread(Node):
+    """A call that another thread makes, from here on."""
+
+    thread: Thread
+    body: list[Node]
+
+    def blocks(self) -> Sequence[list[Node]]:
+        return (self.body,)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.work = WorkKind.ELSEWHERE if self.work & (WorkKind.CALL | WorkKind.ELSEWHERE) else WorkKind.NONE
+        self.jumps, self.has_loop = _NOTHING, False
+
+
 UseKind = Literal[
     Api, "schedule", "tensorboard_trace_handler", "record_function", "table", "PyTorchProfiler", "Trainer",
     "ProfileKwargs", "method", "member", "row", "module",
@@ -206,7 +254,7 @@ class Use:
 class Dropped:
     """A context manager that is never entered."""
 
-    how: Literal["statement", "decorator", "and", "start"]
+    how: Literal["statement", "disabled", "decorator", "and", "start"]
     subject: Value
     site: Site
     operator: Site | None = None
@@ -240,6 +288,46 @@ class Stage:
     """Whether a loop builds the model afresh, and not the profiler."""
     scripted: Site | None
     """Where the model got a TorchScript submodule."""
+    spawned_by: Site | None = None
+    """The strategy that pickles the Trainer for new processes."""
+
+
+@dataclass(eq=False)
+class LabelledCopy:
+    """A deep copy of a module that carries the hooks with which Lightning's profiler labels it."""
+
+    profiler: LightningProfiler
+    site: Site
+    is_guarded: bool
+
+
+@dataclass(eq=False)
+class Handoff:
+    """One call that is given to another thread."""
+
+    call: OnThread
+    site: Site
+    loops: tuple[LoopId, ...]
+    facts: Facts
+
+
+@dataclass(eq=False)
+class Wait:
+    """A place at which other threads may have finished: a `join`, a future's result or a lock."""
+
+    loops: tuple[LoopId, ...]
+
+
+@dataclass(eq=False)
+class Absence:
+    """A use of a name that holds a profiler only if a guard held when it was built."""
+
+    profiler: Profiler
+    site: Site
+    guard: Condition
+    facts: Facts
+    is_none: bool
+    """As opposed to never assigned."""
 
 
 @dataclass(eq=False)
@@ -252,7 +340,7 @@ class StrayHook:
     events: list[Event]
 
 
-Record = Use | Dropped | HandlerRun | Stage | StrayHook
+Record = Use | Dropped | HandlerRun | Stage | StrayHook | LabelledCopy | Handoff | Wait | Absence
 
 
 @dataclass(eq=False)
@@ -263,6 +351,8 @@ class Timeline:
     """Profilers that another timeline judges."""
     elsewhere: dict[Profiler, Event] = field(default_factory=dict)
     """As an escape, what code outside this timeline may do to a profiler at any time, through a global or attribute."""
+    too_tangled: set[Profiler] = field(default_factory=set)
+    """Profilers for which the limit on effort was reached."""
     paths_used_elsewhere: set[Hashable] = field(default_factory=set)
     """The `identity` of each text that went to unseen code, which may have moved or read a trace."""
     is_distributed: bool = False

@@ -60,6 +60,9 @@ class Profiler(Value):
     """Whether its schedule is only one of those that the call may be given."""
     is_toggled: bool = False
     """Whether it is told to pause some of its collection."""
+    is_in_test: bool = False
+    is_entered_by_hand: bool = False
+    """Whether `__enter__` is called on it outside a `with` statement."""
     built_in: ir.Code | None = field(default=None, repr=False)
     """The code with the call that gives it, if its footprint from there covers all that can happen to it."""
     is_followed = True
@@ -79,6 +82,10 @@ class Profiler(Value):
     @property
     def is_unscheduled(self) -> bool:
         return is_none(self.schedule)
+
+    @property
+    def is_emitter(self) -> bool:
+        return self.api in ("emit_nvtx", "emit_itt")
 
     def option(self, name: str) -> Value:
         return self.arguments.get_or(name, None, NONE)
@@ -130,6 +137,11 @@ class TensorBoardHandler(Value):
     built_while_handling: Profiler | None
     is_applied: bool = False
     """Whether it has been called, or handed to code that may call it."""
+
+
+@dataclass(eq=False)
+class ExperimentalConfig(Value):
+    arguments: Arguments
 
 
 @dataclass(eq=False)

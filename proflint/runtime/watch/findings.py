@@ -66,7 +66,7 @@ def _check(log: ProcessLog, ending: Ending, shared_paths: set[str], result: Revi
     result.interrupted |= timeline.interrupted
     result.documents.update(sites.documents)
     findings = []
-    for finding in (each.at(each.site, each.label) for each in check_timeline(timeline)):
+    for finding in (each.at(each.site, each.label) for each in check_timeline(timeline) if not each.causes):
         if _applies_to_runs(finding.rule):
             library = sites.library_frames.get(finding.location)
             beside = (Related(library, "where the library calls the profiler"),) if library else ()

@@ -6,13 +6,23 @@ from functools import partial
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Origin
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import Arguments, Const, Function, Instance, Series, Value, has_unseen_base, inherits
+from proflint.flow.domain.values import (
+    Arguments,
+    Const,
+    Function,
+    Instance,
+    Series,
+    Unknown,
+    Value,
+    has_unseen_base,
+    inherits,
+)
 from proflint.flow.domain.work import TRAINING, WorkKind
 from proflint.flow.interpreter import calls, control, loops, objects, slicing
 from proflint.flow.interpreter.escapes import escape
-from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.machine import Labelled, Machine
 from proflint.flow.timeline.events import LoopRole, StrayHook, events_in
-from proflint.flow.timeline.tracked import Profiler
+from proflint.flow.timeline.tracked import LightningProfiler, Profiler
 from proflint.model import hooks
 from proflint.model.count import ANY, ONE, Count
 from proflint.model.hooks import Hooks
@@ -59,10 +69,13 @@ class Drive:
     skipped_hooks: frozenset[str] = frozenset()
     settings: Sequence[Value] = ()
     """What the lengths come from."""
+    labelled_by: LightningProfiler | None = None
+    """Set if a listener may copy the model that this has hooked."""
+    _has_run_a_batch: bool = False
 
     def run(self) -> None:
         m = self.m
-        if not slicing.is_followed(m, *self.listeners):
+        if not self.labelled_by and not slicing.is_followed(m, *self.listeners):
             self.listeners = []
         if self.listeners or self.own_profiler:
             m.need(*self.settings)
@@ -86,6 +99,7 @@ class Drive:
                 self._hook(part)
             elif self.own_profiler:
                 self.m.event("step", self.own_profiler, Arguments(self.site))
+                self._has_run_a_batch = True
 
     def _each(self, each: hooks.Each) -> None:
         if each.unit not in ("epoch", "batch") and not self._is_heard(each.body):
@@ -96,7 +110,10 @@ class Drive:
         role: LoopRole = "batch" if each.unit == "other-batch" else each.unit
         count, defaults = self._count(each.unit), self.lengths.defaults
 
+        had_run_a_batch = self._has_run_a_batch
+
         def body(index: Value) -> None:
+            self._has_run_a_batch = had_run_a_batch
             self._script(each.body)
             if each.unit == "batch":
                 self._try_stray_hooks()
@@ -144,7 +161,11 @@ class Drive:
         leading: list[Value] = [m.fresh(origin=Origin.ACTION)] if name in ("start", "stop") else self._leading(listener)
         if name in ("setup", "teardown"):
             leading.append(Const(self.stage))
-        calls.call_method(m, listener, name, Arguments(self.site, leading, more_positional=True, more_keywords=True))
+        labelled_by = self.labelled_by if self._has_run_a_batch else None
+        with m.using(labelled=Labelled(labelled_by, self.model or Unknown(), m.facts) if labelled_by else None):
+            calls.call_method(
+                m, listener, name, Arguments(self.site, leading, more_positional=True, more_keywords=True)
+            )
 
     def _leading(self, listener: Instance) -> list[Value]:
         """The arguments that come first in each of a listener's hooks."""

@@ -30,6 +30,7 @@ from proflint.flow.domain.values import (
     taint,
     text,
 )
+from proflint.flow.footprint.summaries import gap_of
 from proflint.flow.interpreter import calls, containers, control, objects
 from proflint.flow.interpreter.arithmetic import truth
 from proflint.flow.interpreter.escapes import escape
@@ -38,16 +39,18 @@ from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.frameworks import driver
 from proflint.flow.library.registry import Framework, models, within
 from proflint.flow.library.torch import profilers, tensors
-from proflint.flow.timeline.events import Stage
+from proflint.flow.timeline.events import LabelledCopy, Stage
 from proflint.flow.timeline.tracked import LightningProfiler, Plan, Profiler
 from proflint.model.count import ANY, ONE, ZERO, Count
 from proflint.model.hooks import STEP, WORK, Each, Hooks, Script, Unit, sometimes
 from proflint.model.schedule import Schedule
+from proflint.syntax import ir
 
 _DEFAULT_SCHEDULE = Schedule(wait=1, warmup=1, active=3, repeat=1)
 _DEFAULT_EPOCHS = 1000
 _DEFAULT_SANITY_BATCHES = 2
 _DEFAULT_LR_FIND_STEPS = 100
+_LIMITS = words("max_epochs max_steps limit_train_batches limit_val_batches limit_test_batches limit_predict_batches")
 _LOADER_NAMES = {"fit": "train", "validate": "val", "test": "test", "predict": "predict"}
 
 
@@ -90,6 +93,24 @@ def _trainer(m: Machine, arguments: Arguments) -> Value:
     return trainer
 
 
+class _AccumulationScheduler(Modelled):
+    """A callback that changes how many batches make one of `max_steps`."""
+
+
+class _Spawning(Modelled):
+    """A strategy that pickles the Trainer."""
+
+
+@models("lightning.GradientAccumulationScheduler")
+def _accumulation_scheduler(m: Machine, arguments: Arguments) -> Value:
+    return _AccumulationScheduler()
+
+
+@models("lightning.DDPStrategy")
+def _ddp_strategy(m: Machine, arguments: Arguments) -> Value | None:
+    return _Spawning() if text(arguments.get("start_method")) in ("spawn", "forkserver") else None
+
+
 @dataclass(eq=False)
 class _Tuner(Modelled):
     trainer: _Trainer
@@ -116,6 +137,8 @@ class _Trainer(Modelled):
         return iter(self.cells.ever_held)
 
     def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        if name in ("fit_loop", "epoch_loop"):
+            return self  # They hold its limits.
         value = self.cells.values.get("model" if name == "lightning_module" else name)
         return value and control.without(m.narrow(value), lambda each: each is UNBOUND)
 
@@ -162,6 +185,9 @@ class _Stage:
     arguments: Arguments
     model: Value
     loaders: list[Value] = field(default_factory=list)
+    classes: list[ir.Code] = field(default_factory=list)
+    """Of the model and the callbacks."""
+    accumulation_varies: bool = False
 
     def run(self, profiler: Value, callbacks: Value) -> None:
         m, site = self.m, self.arguments.site
@@ -177,6 +203,8 @@ class _Stage:
             objects.load_bases(m, listener.cls)
             if self.model not in listeners:
                 driver.expose_if_driven_from_outside(m, listener, HOOKS)
+        self.classes = [cls.code for each in listeners if each.cls for cls in each.cls.visible_lineage()]
+        self.accumulation_varies = any(isinstance(each, _AccumulationScheduler) for each in given)
         lengths = self._lengths()
         own = None
         if isinstance(profiler, LightningProfiler):
@@ -185,7 +213,20 @@ class _Stage:
         script = "fit" if self.name == "lr_find" else self.name
         limits = [each for name, each in self.trainer.arguments.keywords.items() if name != "logger"]
         settings = [Unknown(self.trainer.arguments.gaps), *limits, *self.arguments.values(), *self.loaders]
-        driver.Drive(m, HOOKS, script, site, listeners, lengths, self.trainer, self.model, own, settings=settings).run()
+        drive = driver.Drive(
+            m, HOOKS, script, site, listeners, lengths, self.trainer, self.model, own, settings=settings
+        )
+        drive.labelled_by = profiler if isinstance(profiler, LightningProfiler) and self._may_copy(profiler) else None
+        drive.run()
+
+    def _may_copy(self, profiler: LightningProfiler) -> bool:
+        """Whether the hooks must be run to see if they copy a labelled module."""
+        copying = [code for code in self.classes if "deepcopy" in code.mentions.names | code.mentions.attributes]
+        if truth(self.m, profiler.arguments.get_or("record_module_names", 7, Const(True))) is not True:
+            return False
+        methods = (each.definition for code in copying for each in code.body.children)
+        self.m.need(Unknown(frozenset(gap_of(each) for each in methods if each)))
+        return bool(copying)
 
     def _callbacks_of_the_model(self) -> tuple[Value, ...]:
         if not isinstance(self.model, Instance) or not objects.defines(self.model, "configure_callbacks"):
@@ -214,11 +255,13 @@ class _Stage:
         )
         is_new_each_time = any(loop in built_in and loop not in profiler.loops for loop in m.loops)
         site, defaults = self.arguments.site, lengths.defaults
-        m.record(
-            Stage(
-                self.name, profiler, site, model, batches, defaults, m.facts, is_new_each_time, _scripted_in(m, model)
-            )
+        stage = Stage(
+            self.name, profiler, site, model, batches, defaults, m.facts, is_new_each_time, _scripted_in(m, model)
         )
+        strategy = self.trainer.setting("strategy")
+        if isinstance(strategy, _Spawning) or (text(strategy) or "").startswith("ddp_spawn"):
+            stage.spawned_by = self.trainer.arguments.site_of("strategy")
+        m.record(stage)
 
     def _lengths(self) -> driver.Lengths:
         setting = self.trainer.setting
@@ -226,6 +269,8 @@ class _Stage:
             steps = self.arguments.get_or("num_training", None, Const(_DEFAULT_LR_FIND_STEPS))
             total = as_count(steps) * as_count(setting("accumulate_grad_batches", 1))
             return driver.Lengths(ANY, ANY, total, defaults_of(steps))
+        if any(_LIMITS & code.mentions.assigned_attributes for code in self.classes):
+            return driver.Lengths(ANY if self.name == "fit" else ONE)
         batches = self._batches(_LOADER_NAMES[self.name])
         if self.name != "fit":
             return driver.Lengths(ONE, batches.count, batches.count, batches.defaults)
@@ -235,14 +280,17 @@ class _Stage:
         if is_none(max_epochs):
             epochs = Count(_DEFAULT_EPOCHS, None if has_step_limit else _DEFAULT_EPOCHS)
         if self._quick_run() is not None:
-            epochs = ONE
+            epochs, has_step_limit, max_steps, max_epochs = ONE, False, NONE, NONE
         total = epochs * Count(max(batches.count.low, 1), batches.count.high) if batches.count != ZERO else ZERO
         if has_step_limit and not self._assigns("automatic_optimization"):
-            accumulation = setting("accumulate_grad_batches", 1)
+            accumulation = Unknown() if self.accumulation_varies else setting("accumulate_grad_batches", 1)
             limit = as_count(max_steps) * as_count(accumulation)
             # An epoch's last update may hold fewer batches.
             total = total.minimum(limit if integer(accumulation) == 1 else Count(as_count(max_steps).low, limit.high))
         defaults = batches.defaults | defaults_of(max_steps, max_epochs)
+        if any("LBFGS" in code.mentions.names | code.mentions.attributes for code in self.classes):
+            # It runs `training_step`, and so the profiler's step, many times for each batch.
+            return driver.Lengths(epochs, Count(batches.count.low, None), Count(total.low, None))
         return driver.Lengths(epochs.minimum(Count(epochs.low, total.high)), batches.count, total, defaults)
 
     def _assigns(self, attribute: str) -> bool:
@@ -256,13 +304,15 @@ class _Stage:
         """How many batches one pass over the `kind` loader runs."""
         loader, limit = self._loader(kind), self.trainer.setting(f"limit_{kind}_batches")
         count = loader.count
-        if not is_none(self.trainer.arguments.get("overfit_batches") or NONE):
-            count = Count(0, count.high)
-        elif (quick := self._quick_run()) is not None:
+        overfit = self.trainer.setting("overfit_batches", 0)
+        if kind in ("train", "val") and not (isinstance(overfit, Const) and not overfit.value):
+            limit = (
+                overfit if isinstance(overfit, Const) or "overfit_batches" in self.trainer.arguments.keywords else limit
+            )
+        if (quick := self._quick_run()) is not None:
             count = count.minimum(Count.exactly(quick))
         elif isinstance(limit, Const) and isinstance(limit.value, float):
-            high = None if count.high is None else int(count.high * limit.value)
-            count = Count(int(count.low * limit.value), high if limit.value else 0) if 0 <= limit.value <= 1 else ANY
+            count = _share(count, limit.value) if 0 <= limit.value <= 1 else ANY
         elif not is_none(limit):
             count = count.minimum(as_count(limit))
         return Series(count, loader.defaults | defaults_of(limit))
@@ -309,6 +359,26 @@ class _Stage:
         checked = batches if integer(sanity) == -1 else batches.minimum(as_count(sanity))
         runs = Count(0, lengths.epochs.high if is_none(self.trainer.setting("val_check_interval")) else None)
         return checked + runs * batches
+
+
+def _share(count: Count, fraction: float) -> Count:
+    high = None if count.high is None else int(count.high * fraction)
+    return Count(int(count.low * fraction), high if fraction else 0)
+
+
+@models("copy.deepcopy")
+def _deep_copy(m: Machine, arguments: Arguments) -> None:
+    copied = arguments.get("x", 0)
+    if m.labelled is None or copied is None:
+        return
+    profiler, model, facts = m.labelled
+    m.need(copied)
+    is_layer = (isinstance(copied, Unknown) and copied.is_module) or (
+        isinstance(copied, Instance) and _is_module(copied)
+    )
+    is_held = isinstance(model, Instance) and copied in model.cells.values.values()
+    if copied is model or (is_held and (is_layer or isinstance(copied, tensors.Sequential))):
+        m.record(LabelledCopy(profiler, arguments.site, is_guarded=not set(m.facts) <= set(facts)))
 
 
 def _scripted_in(m: Machine, model: Value) -> Site | None:
@@ -400,6 +470,7 @@ FRAMEWORK = Framework(
     spellings={
         r"^(pytorch_lightning|lightning\.pytorch)\b": "lightning",
         r"^lightning\.(?:\w+\.)+(Trainer|Tuner|Callback|LightningModule|PyTorchProfiler|Profiler)$": r"lightning.\1",
+        r"^lightning\.(?:\w+\.)+(GradientAccumulationScheduler|DDPStrategy)$": r"lightning.\1",
         r"^lightning\.(?:\w+\.)*BaseProfiler$": "lightning.Profiler",
     },
     constructors={"lightning.PyTorchProfiler": "", "lightning.Trainer": "profiler"},

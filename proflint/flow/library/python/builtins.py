@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.hints import is_process_name
 from proflint.flow.domain.values import (
     NONE,
     Arguments,
@@ -186,7 +187,9 @@ def _dict(m: Machine, arguments: Arguments) -> Value:
 
 def environment_variable(m: Machine, name: Value) -> Value:
     """Never its default: the variable is there to be set."""
-    return m.derived("environment", name, origin=Origin.RANK if "RANK" in (text(name) or "") else Origin.UNSEEN)
+    spelled = text(name) or ""
+    origin = Origin.ENVIRONMENT if spelled and not is_process_name(spelled) else Origin.UNSEEN
+    return m.derived("environment", name, origin=Origin.RANK if "RANK" in spelled else origin)
 
 
 @models("os.getenv", "os.environ.get")

@@ -8,6 +8,7 @@ from proflint.flow.domain.values import (
     Choice,
     Const,
     Items,
+    ListObject,
     Series,
     Unknown,
     Value,
@@ -175,7 +176,7 @@ def _list(m: Machine, arguments: Arguments) -> Value:
             return source
         if (items := containers.items_of(m, source)) is not None:
             return containers.new_list(m, items)
-        m.work(WorkKind.CALL)  # It may run a generator.
+        m.work(WorkKind.NONE if isinstance(source, ListObject) else WorkKind.CALL)  # It may run a generator.
         return containers.list_of(m, containers.iterate(m, source, arguments.site))
 
     return for_each_alternative(m, arguments.get_or("", 0, Items(())), copy)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.values import (
     NONE,
     Arguments,
@@ -46,15 +47,18 @@ def _option(arguments: Arguments, default: Value | None, takes_several: bool) ->
 @dataclass(eq=False)
 class _Parser(Modelled):
     defaults: dict[str, Value] = field(default_factory=dict)
+    is_exclusive: bool = False
     is_followed = True
 
     def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
         if name in ("add_argument_group", "add_mutually_exclusive_group"):
-            return self
+            return replace(self, is_exclusive=name == "add_mutually_exclusive_group")
         if name == "add_argument":
             takes_several = "nargs" in arguments.keywords and text(arguments.get("nargs")) != "?"
             if option := _option(arguments, arguments.get("default"), takes_several or "action" in arguments.keywords):
                 self.defaults[option[0]] = option[1]
+                if self.is_exclusive and isinstance(option[1], Unknown):
+                    option[1].taint |= {Origin.COMPARISON}
             return NONE
         if name == "set_defaults":
             escape(m, *arguments.values())

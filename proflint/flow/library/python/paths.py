@@ -30,6 +30,8 @@ class _Path(PathObject, Modelled):
             return _Path(m.derived(name, self.text, *arguments.values()))
         if name in ("exists", "is_file", "is_dir", "glob", "iterdir"):
             return _look_at_files(m, arguments)
+        if name == "mkdir":
+            m.seen.texts_used.add(identity(self.text))
         return NONE if name == "mkdir" else None
 
 

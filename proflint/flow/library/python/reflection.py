@@ -22,6 +22,9 @@ from proflint.flow.interpreter.escapes import constants_in, escape, forget, prof
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.registry import models, within
+from proflint.flow.timeline.tracked import Profiler
+from proflint.model import signatures
+from proflint.model.signatures import Lifetime
 from proflint.syntax import ir
 
 
@@ -64,7 +67,10 @@ def _getattr(m: Machine, arguments: Arguments) -> Value | None:
         return control.choose(
             m, default is None or m.fresh_condition(), _AnyAttribute(owner, reflect(m, owner)), default or NONE
         )
-    with m.using(is_hedged=default is not None):
+    # A default hides that a column is gone, unless its new name is tried too.
+    successor, code = signatures.RENAMED_ROW_ATTRIBUTES.get(name), m.frame.scope.code.outlined
+    is_provided_for = successor is None or successor in code.texts or successor in code.mentions.attributes
+    with m.using(is_hedged=m.is_hedged or (default is not None and is_provided_for)):
         value = objects.as_data(m, objects.get_attribute(m, arguments.positional[0], name, arguments.site))
     return (
         value
@@ -90,6 +96,8 @@ def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
 @models("builtins.hasattr")
 def _hasattr(m: Machine, arguments: Arguments) -> Value:
     owner, name = arguments.get("", 0), text(arguments.get("", 1))
+    if isinstance(owner, Profiler) and signatures.MEMBERS.get(owner.api, {}).get(name or "") == Lifetime():
+        return Const(True)
     if not isinstance(owner, Instance):
         return m.derived("hasattr", *arguments.positional, origin=Origin.VERSION)
     current = m.narrow(owner.cells.values.get(name, UNBOUND))

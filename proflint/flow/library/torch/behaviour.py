@@ -30,13 +30,11 @@ _EVENTS: dict[str, EventKind] = {
     "start": "start", "__enter__": "start", "stop": "stop", "__exit__": "stop", "step": "step",
     "key_averages": "read", "events": "read", "table": "read", "total_average": "read",
     "export_stacks": "read", "export_memory_timeline": "read", "export_chrome_trace": "export",
+    "add_metadata": "annotate", "add_metadata_json": "annotate",
 }  # fmt: skip
 
 
-_HARMLESS_METHODS = words(
-    "add_metadata add_metadata_json preset_metadata_json toggle_collection_dynamic get_trace_id "
-    "set_custom_trace_id_callback"
-)
+_HARMLESS_METHODS = words("preset_metadata_json toggle_collection_dynamic get_trace_id set_custom_trace_id_callback")
 
 
 class _Results(Results, Modelled):
@@ -66,8 +64,7 @@ class TorchProfiler(Profiler, Modelled):
         return True
 
     def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
-        members = signatures.PROFILE_MEMBERS if self.api == "profile" else signatures.AUTOGRAD_PROFILE_MEMBERS
-        if self.api in ("profile", "autograd") and name not in members and not name.startswith("_"):
+        if name not in signatures.MEMBERS.get(self.api, [name]) and not name.startswith("_"):
             subclasses = self.wrapper.cls.visible_lineage() if self.wrapper and self.wrapper.cls else []
             if name not in self.added_attributes.union(*(cls.code.mentions.assigned_attributes for cls in subclasses)):
                 m.use("member", Arguments(site), self, name)
@@ -116,6 +113,10 @@ class TorchProfiler(Profiler, Modelled):
             # torch's own `__enter__` and `__exit__` go through `start` and `stop`, which the subclass may override.
             calls.call_method(m, self.wrapper, kind, Arguments(arguments.site))
             return self.wrapper
+        if self.is_emitter and name == "__exit__" and (entered := self._closed_in_its_place(m, arguments)):
+            m.event(kind, entered, arguments, name)
+            return NONE
+        self.is_entered_by_hand |= name == "__enter__" and arguments.site.text.endswith("__enter__()")
         if not name.startswith("__"):
             m.use("table" if name == "table" else "method", arguments, self, name)
         m.event(kind, self, arguments, name, arguments.get_or("path", 0, Unknown()) if kind == "export" else None)
@@ -128,6 +129,13 @@ class TorchProfiler(Profiler, Modelled):
         if name in ("key_averages", "total_average", "events"):
             return _Results(self, "events" if name == "events" else "averages", is_row=name == "total_average")
         return self if name == "__enter__" else NONE if kind != "read" else m.fresh()
+
+    def _closed_in_its_place(self, m: Machine, arguments: Arguments) -> Profiler | None:
+        """An emitter keeps no state, so one that was never entered ends the session of the last one that was."""
+        if self.is_entered_by_hand or "__exit__" not in arguments.site.text:
+            return None
+        entered = [each for each in m.seen.profilers.values() if each.api == self.api and each.is_entered_by_hand]
+        return entered[-1] if entered else None
 
     def _is_built_within(self, call: Site) -> bool:
         """As in `profile().start()`."""

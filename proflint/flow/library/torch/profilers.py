@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from proflint.flow.domain.hints import is_test_file
+from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     BASE,
     NONE,
@@ -24,7 +26,15 @@ from proflint.flow.library.python.contexts import NullContext
 from proflint.flow.library.registry import MODELS, models
 from proflint.flow.library.torch.behaviour import TorchProfiler
 from proflint.flow.timeline.events import Dropped
-from proflint.flow.timeline.tracked import Api, Plan, Profiler, SpanLabel, TensorBoardHandler, make_plan
+from proflint.flow.timeline.tracked import (
+    Api,
+    ExperimentalConfig,
+    Plan,
+    Profiler,
+    SpanLabel,
+    TensorBoardHandler,
+    make_plan,
+)
 from proflint.syntax import ir
 
 _CALLED_BY_TORCH = frozenset({"prepare_trace", "start_trace", "stop_trace", "_trace_ready", "_transit_action"})
@@ -70,9 +80,17 @@ def create(m: Machine, api: Api, arguments: Arguments, variant: int = 0) -> Torc
     profiler.counter = None if m.loops else m.store.allocate()
     if profiler.counter:
         m.store.write(profiler.counter, "step_num", Const(0))
+    profiler.is_in_test = _is_in_a_test(m, arguments.site)
     m.tracks_objects = True
     m.event("create", profiler, arguments)
     return profiler
+
+
+def _is_in_a_test(m: Machine, site: Site) -> bool:
+    classes = (code.parent.statement for code, _ in m.active if code.parent)
+    bases = (base for each in classes if isinstance(each, ir.DefineClass) for base in each.bases)
+    outermost = list(site.call_stack())[-1]
+    return is_test_file(outermost.document.path) or any(ir.last_name(base).endswith("TestCase") for base in bases)
 
 
 @models("torch.profiler.profile")
@@ -116,6 +134,8 @@ def _initialise_subclass(m: Machine, arguments: Arguments) -> Value | None:
 def _autograd(api: Api, m: Machine, arguments: Arguments) -> Value:
     m.use(api, arguments)
     enabled = arguments.get_or("enabled", 0, Const(True))
+    if arguments.is_statement and isinstance(enabled, Const) and not enabled.value and not m.frame.caught:
+        m.record(Dropped("disabled", NullContext(), arguments.site))
     return control.branch(m, truth(m, enabled), lambda: create(m, api, arguments), NullContext)
 
 
@@ -127,6 +147,20 @@ MODELS.update(
         "torch.autograd.profiler_legacy.profile": partial(_autograd, "legacy"),
     }
 )
+
+
+@models("torch.profiler._ExperimentalConfig")
+def _experimental_config(m: Machine, arguments: Arguments) -> Value:
+    return ExperimentalConfig(arguments)
+
+
+@models("torch.cuda._memory_viz.profile_plot")
+def _profile_plot(m: Machine, arguments: Arguments) -> Value | None:
+    profiler = m.narrow(arguments.get("profile", 0) or NONE)
+    if not isinstance(profiler, Profiler):
+        return None
+    m.event("read", profiler, arguments, "profile_plot")
+    return m.fresh()
 
 
 @dataclass(eq=False)

@@ -83,7 +83,7 @@ class Tensor(Series, Modelled):
     def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
         if left is not self or not isinstance(right, Const) or not isinstance(right.value, float):
             return None
-        m.work(WorkKind.LIGHT)
+        m.work(WorkKind.LIGHT | WorkKind.ARITHMETIC)
         return self
 
     def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:

@@ -1,0 +1,87 @@
+"""Rules about what torch drops with no more than a line in its log: metadata, and a trace that has no folder."""
+
+from collections.abc import Hashable, Iterator
+
+from proflint.checks.problem import Problem
+from proflint.checks.results import uses_python_exporter
+from proflint.checks.wording import schedule_note
+from proflint.flow.domain.values import Unknown, prefix_of, text
+from proflint.flow.replay.history import History, Moment
+from proflint.flow.replay.state import Status
+from proflint.flow.timeline.events import Event, Timeline
+from proflint.model.schedule import IDLE
+
+
+def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
+    handled = [event for run in history.handler_runs for event in run.events]
+    events = [*(each.event for each in history.occurrences), *handled]
+    yield _missing_folder([each for each in events if each.method.startswith("export_")], timeline)
+    # The Python exporter writes all the metadata that the profiler was ever given.
+    if not any(each.kind == "export" and uses_python_exporter(each) for each in events):
+        yield _metadata_dropped(history, [each for each in handled if each.kind == "annotate"])
+
+
+def _has_tilde(path: str) -> bool:
+    return path.startswith("~/")
+
+
+def _may_be_a_tilde_folder(used: Hashable) -> bool:
+    """`os.makedirs` does not expand it either, and makes a folder of that name."""
+    parts = used if isinstance(used, tuple) else [used.prefix if isinstance(used, Unknown) else None]
+    return any(isinstance(each, str) and each.startswith("~") for each in parts)
+
+
+def _missing_folder(exports: list[Event], timeline: Timeline) -> Problem | None:
+    export = next(
+        (each for each in exports if each.lacks_folder or _has_tilde(prefix_of(each.arguments.get("path", 0)))), None
+    )
+    if export is None or export.is_expected_to_fail:
+        return None
+    path = export.arguments.get("path", 0) or export.path
+    if not export.lacks_folder and any(map(_may_be_a_tilde_folder, timeline.paths_used_elsewhere)):
+        return None
+    name, is_tilde = text(path and path.as_text()), _has_tilde(prefix_of(path))
+    is_silent = export.kind == "export" and not (name or "").endswith(".gz") and not uses_python_exporter(export)
+    return Problem(
+        rule="missing-folder",
+        severity="error",
+        site=export.site,
+        message="nothing expands the `~` in this path, so its folder does not exist"
+        if is_tilde
+        else f"the folder of {repr(name) if name else 'this path'} does not exist",
+        effect='torch logs "Failed to open", writes no file and raises nothing'
+        if is_silent
+        else "it raises FileNotFoundError, and no file is written",
+        help=("pass the path through `os.path.expanduser`, and " if is_tilde else "")
+        + "make the folder first, with `os.makedirs(folder, exist_ok=True)`",
+        label="no such folder",
+    )
+
+
+def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | None:
+    def is_idle(moment: Moment) -> bool:
+        state = moment.state
+        if state.status == Status.NEW:
+            return state.steps.high == 0 and bool(history.events("start"))
+        return state.status == Status.STOPPED or (state.status == Status.RUNNING and history.phases(state) <= IDLE)
+
+    moments = [each for each in history.moments if each.event.kind == "annotate"]
+    # A call in each iteration is dropped at first, and gets through later.
+    heard = {each.event.site.location for each in moments if each.state.is_lost or not is_idle(each)}
+    moment = next((each for each in moments if each.event.site.location not in heard), None)
+    if moment is None and not in_handler:
+        return None
+    event, status = (moment.event, moment.state.status) if moment else (in_handler[0], Status.STOPPED)
+    when = {Status.NEW: "before the profiler has started", Status.STOPPED: "after the recording has ended"}
+    plan = history.profiler.plan
+    return Problem(
+        rule="metadata-dropped",
+        severity="warning",
+        site=event.site,
+        message=f"this metadata is added {when.get(status, 'while the schedule is not recording')}",
+        effect="torch drops it and raises nothing, so the trace lacks this key",
+        help="call `preset_metadata_json(key, json.dumps(value))` before the profiler starts, which holds for "
+        "every trace",
+        label="dropped",
+        related=[schedule_note(plan)] if plan and status == Status.RUNNING else [],
+    )

@@ -1,0 +1,206 @@
+"""Threads, pools and the request handlers of web servers: calls that happen elsewhere."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import NONE, Arguments, Const, Function, Series, Value, integer, is_none, taint
+from proflint.flow.interpreter import calls, containers, control, loops, slicing
+from proflint.flow.interpreter.escapes import escape, forget
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.registry import models, within
+from proflint.flow.timeline.events import Handoff, OnThread, Thread, Wait
+from proflint.model.count import ANY
+
+SERVERS = ("fastapi", "flask")
+_ROUTES = ("route", "api_route", "get", "post", "put", "patch", "delete")
+
+
+def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments) -> None:
+    """Runs a call as another thread would. What the two threads share escapes, since their order is unknown."""
+    shared = [target, *given.values()]
+
+    def run() -> None:
+        _forget_flags(m, target)
+        calls.call(m, target, replace(given, is_statement=False, written={}))
+
+    with m.using(thread=thread):
+        escape(m, *shared)
+        outcome = control.explore(m, run)
+        m.store.apply({address: each for address, each in outcome.changes.items() if address[0] is not m.fact_cells})
+        call = OnThread(thread, outcome.nodes)
+        m.emit(call) if call.profilers else m.work(call.work)
+        escape(m, *shared)
+    m.record(Handoff(call, given.site, tuple(m.loops), m.facts))
+
+
+def _forget_flags(m: Machine, target: Value) -> None:
+    """The other threads go on, and may change them."""
+    if isinstance(target, Function):
+        for name, value in list(target.free_variables()):
+            if isinstance(value, Const) and isinstance(value.value, bool):
+                forget(m, target.scope.owner_of(name), [name])
+
+
+def _wait(m: Machine) -> Value:
+    m.record(Wait(tuple(m.loops)))
+    return m.fresh()
+
+
+@dataclass(eq=False)
+class _Task(Modelled):
+    """A `Thread` or a `Timer`."""
+
+    thread: Thread
+    target: Value
+    given: Arguments
+    stands_for_many = True
+
+    def parts(self) -> Iterator[Value]:
+        return iter((self.target, *self.given.values()))
+
+    def assign(self, m: Machine, name: str, value: Value) -> bool:
+        return name in ("daemon", "name")
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        if name == "start":
+            # In a list of threads, each has arguments of its own.
+            own = [m.fresh(each) if each.is_scalar and taint(each) else each for each in self.given.positional]
+            hand_off(m, self.thread, self.target, replace(self.given, site=arguments.site, positional=own))
+            return NONE
+        return _wait(m) if name in ("join", "is_alive", "cancel") else None
+
+
+@models("threading.Thread", "threading.Timer")
+def _thread(m: Machine, arguments: Arguments) -> Value | None:
+    is_timer = arguments.callee.endswith("Timer")
+    target = arguments.get("function" if is_timer else "target", 1)
+    positional, keywords = arguments.get("args", 3 - is_timer), arguments.get("kwargs", 4 - is_timer)
+    items = () if positional is None or is_none(positional) else containers.items_of(m, positional)
+    if target is None or items is None:
+        return None
+    entries, has_others = ({}, False) if keywords is None or is_none(keywords) else containers.entries_of(m, keywords)
+    thread = Thread(arguments.site, "a timer's thread" if is_timer else "another thread")
+    return _Task(thread, target, Arguments(arguments.site, list(items), entries, more_keywords=has_others))
+
+
+class _Future(Modelled):
+    stands_for_many = True
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        return _wait(m) if name in ("result", "exception", "done", "get", "wait") else None
+
+
+@dataclass(eq=False)
+class _Pool(Modelled):
+    thread: Thread
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        if name == "__enter__":
+            return self
+        if name in ("__exit__", "shutdown", "close", "join"):
+            return _wait(m)
+        if not arguments.positional or arguments.more_positional:
+            return None
+        target, given = arguments.split_receiver()
+        if name == "submit":
+            hand_off(m, self.thread, target, given)
+            return _Future()
+        if name not in ("map", "imap", "imap_unordered") or len(given.positional) != 1:
+            return None
+        series = containers.iterate(m, given.positional[0], given.site)
+        loops.over(m, series, given.site, lambda each: hand_off(m, self.thread, target, Arguments(given.site, [each])))
+        _wait(m)
+        return containers.list_of(m, series)
+
+
+@models("concurrent.futures.ThreadPoolExecutor", "multiprocessing.pool.ThreadPool", "multiprocessing.dummy.Pool")
+def _pool(m: Machine, arguments: Arguments) -> Value | None:
+    if "initializer" in arguments.keywords:
+        return None
+    workers = arguments.get("max_workers", 0) or arguments.get("processes") or NONE
+    return _Pool(Thread(arguments.site, "a pool's thread", is_none(workers) or (integer(workers) or 0) > 1))
+
+
+@models(*within("concurrent.futures", "as_completed wait"))
+def _completed(m: Machine, arguments: Arguments) -> Value | None:
+    unknown = _wait(m)
+    return arguments.get("fs", 0) if arguments.callee.endswith("as_completed") else unknown
+
+
+@models("asyncio.to_thread")
+def _to_thread(m: Machine, arguments: Arguments) -> Value | None:
+    return run_in_executor(m, arguments.after(NONE))
+
+
+def run_in_executor(m: Machine, arguments: Arguments) -> Value | None:
+    if len(arguments.positional) < 2:
+        return None
+    pool, call = arguments.split_receiver()
+    if is_none(pool):
+        thread = m.seen.default_pool = m.seen.default_pool or Thread(
+            arguments.site, "a thread of asyncio's pool", False
+        )
+    elif isinstance(pool, _Pool):
+        thread = pool.thread
+    else:
+        return None
+    hand_off(m, thread, *call.split_receiver())
+    return _wait(m)
+
+
+@dataclass(eq=False)
+class _Server(Modelled):
+    """Calls each handler that is not `async` on whichever thread is free."""
+
+    site: Site
+    handlers: list[Function]
+    threads: dict[Function, Thread]
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        return _Route(self) if name in _ROUTES else None
+
+    def call(self, m: Machine, arguments: Arguments) -> Value:
+        """Serves requests, once the program has defined all that they need."""
+        handlers = [
+            each for each in self.handlers if slicing.is_followed(m, each) or each.code.mentions.assigned_outside
+        ]
+
+        def serve(index: Value) -> None:
+            for handler in handlers:
+                control.maybe(m, partial(self._request, m, handler))
+
+        loops.repeat(m, Series(ANY), "any-order", self.site, serve)
+        return NONE
+
+    def _request(self, m: Machine, handler: Function) -> None:
+        start = handler.code.name_start
+        site = Site(handler.scope.document, start, start + len(handler.code.name), handler.code.statement)
+        fresh = Thread(site, f"the thread that serves `{handler.code.name}`", serves_requests=True)
+        hand_off(
+            m,
+            self.threads.setdefault(handler, fresh),
+            handler,
+            Arguments(site, more_positional=True, more_keywords=True),
+        )
+
+
+@dataclass(eq=False)
+class _Route(Modelled):
+    server: _Server
+
+    def call(self, m: Machine, arguments: Arguments) -> Value | None:
+        handler = arguments.get("", 0)
+        if not isinstance(handler, Function) or handler.code.is_async:
+            return None
+        self.server.handlers.append(handler)
+        m.store.write(m.at_exit, self.server, self.server)
+        return handler
+
+
+@models(*within("fastapi", "FastAPI APIRouter"), *within("flask", "Flask Blueprint"))
+def _server(m: Machine, arguments: Arguments) -> Value:
+    escape(m, *arguments.values())
+    return _Server(arguments.site, [], {})
