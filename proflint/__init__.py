@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["ConfigError", "Finding", "InternalError", "lint_paths", "lint_source"]
+__all__ = ["ConfigError", "Finding", "InternalError", "ProfilerCoverage", "find_profilers", "lint_paths", "lint_source"]
 
 if TYPE_CHECKING:
-    from proflint.api import InternalError, lint_paths, lint_source
+    from proflint.api import InternalError, find_profilers, lint_paths, lint_source
+    from proflint.coverage import ProfilerCoverage
     from proflint.finding import Finding
     from proflint.source.config import ConfigError
 else:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from proflint import syntax
 from proflint.bugs import describe_bug
-from proflint.checks import check_timeline
+from proflint.checks import check_timeline, coverage
+from proflint.coverage import ProfilerCoverage, once_per_constructor
 from proflint.finding import Finding, Location
 from proflint.flow.entries.files import ProjectAnalysis
 from proflint.flow.timeline.events import Timeline, Use, events_in
@@ -37,6 +38,7 @@ class Analysis:
     """Paths of documents with a profiler that came from or went to unseen code. Their ignores may still be needed."""
     schedules: list[tuple[Location, Schedule]] = field(default_factory=list)
     """Each `schedule(...)` call whose numbers are known."""
+    profilers: list[ProfilerCoverage] = field(default_factory=list)
 
 
 def analyse(project: Project, search: Search, named: Collection[str], torch_version: Version | None) -> Analysis:
@@ -53,6 +55,7 @@ class _Run:
         self._torch_version = torch_version
         self._result = Analysis()
         self._flow = ProjectAnalysis(project, search, named, lambda each: bool(check_timeline(each, torch_version)))
+        self._only_built: list[ProfilerCoverage] = []
         self._validated: set[Document] = set()
 
     def analyse(self) -> Analysis:
@@ -66,8 +69,16 @@ class _Run:
         for entry in flow.entries():
             for timeline in entry.timelines:
                 self._guarded(entry.document, partial(self._check, timeline))
+        self._cover_the_rest()
         self._result.schedules = list(dict.fromkeys(self._result.schedules))
         return self._result
+
+    def _cover_the_rest(self) -> None:
+        """The profilers that no timeline judges."""
+        unjudged = [*self._only_built, *(coverage.not_reached(*each) for each in self._flow.constructor_calls())]
+        profilers = {each.location: each for each in reversed(unjudged)}
+        profilers |= {each.location: each for each in once_per_constructor(self._result.profilers)}
+        self._result.profilers = list(profilers.values())
 
     def _guarded(self, document: Document, task: Callable[[Document], None]) -> None:
         """A bug that one file sets off must not hide the findings in the others."""
@@ -96,6 +107,8 @@ class _Run:
         self._result.problems += [
             Placed(each.placements(), each.causes) for each in check_timeline(timeline, self._torch_version)
         ]
+        self._result.profilers += coverage.judged(timeline)
+        self._only_built += coverage.only_built(timeline)
         events = events_in(timeline.body)
         lost = {
             each.profiler

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from proflint.coverage import ProfilerCoverage
 from proflint.finding import Finding
 from proflint.linting import LintResult, lint_files
 from proflint.source.config import ConfigFinder
@@ -31,9 +32,22 @@ def lint_paths(
 
     Raises `FileNotFoundError` for a missing path, `ConfigError` for a wrong setting, and `InternalError`.
     """
-    configs = _configs(select, ignore, torch_version, isolated)
+    return _lint(paths, _configs(select, ignore, torch_version, isolated)).findings
+
+
+def find_profilers(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], *, isolated: bool = False
+) -> list[ProfilerCoverage]:
+    """Each profiler and how far it was checked, as `proflint check --show-profilers` lists them.
+
+    Raises what `lint_paths` raises.
+    """
+    return _lint(paths, _configs(None, (), None, isolated)).profilers
+
+
+def _lint(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], configs: ConfigFinder) -> LintResult:
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    return _findings(lint_files(find_files(named, configs), configs.for_file, folders=named))
+    return _complete(lint_files(find_files(named, configs), configs.for_file, folders=named))
 
 
 def lint_source(
@@ -56,7 +70,7 @@ def lint_source(
         overlay = Document.from_text(source, file) if isinstance(source, str) else Document.from_bytes(source, file)
     except SourceError as error:
         overlay = error
-    return _findings(lint_files([file], configs.for_file, {file: overlay}))
+    return _complete(lint_files([file], configs.for_file, {file: overlay})).findings
 
 
 def _configs(
@@ -70,7 +84,7 @@ def _configs(
     )
 
 
-def _findings(result: LintResult) -> list[Finding]:
+def _complete(result: LintResult) -> LintResult:
     if result.crashes:
         raise InternalError("; ".join(f"{path}: {crash}" for path, crash in result.crashes.items()), result.findings)
-    return result.findings
+    return result

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from proflint.catalog import rule_names
+from proflint.coverage import ProfilerCoverage, once_per_constructor
 from proflint.finding import Finding, Location, once_per_site
 from proflint.source.config import Config
 from proflint.source.decoding import SourceError
@@ -34,6 +35,8 @@ class LintResult:
     """By document path, the bug in proflint that cut its analysis short."""
     schedules: list[tuple[Location, Schedule]] = field(default_factory=list)
     """Each `schedule(...)` call whose numbers are known."""
+    profilers: list[ProfilerCoverage] = field(default_factory=list)
+    """Those that the named files have a part in."""
     dependencies: set[Path] = field(default_factory=set)
     """The other files that the analysis read."""
     documents: dict[str, Document] = field(default_factory=dict)
@@ -68,6 +71,7 @@ def lint_files(
         for (src, torch_version), group in by_settings.items():
             run.lint(group, search, src, torch_version)
     run.result.findings = sorted(once_per_site(run.result.findings), key=_reading_order)
+    run.result.profilers = once_per_constructor(run.result.profilers)
     return run.result
 
 
@@ -101,6 +105,7 @@ class _Run:
         self.result.schedules.extend(analysis.schedules)
         self.result.documents.update({each.path: each for each in project.documents if str(each.file) in named})
         self.result.dependencies.update(each.file for each in project.documents if str(each.file) not in named)
+        self.result.profilers += [each for each in analysis.profilers if each.paths & self.result.documents.keys()]
         self._report(analysis, project, named, commented)
 
     def _read(self, file: Path, project: Project) -> Document | None:

@@ -11,6 +11,7 @@ from proflint.cli import COMMANDS, Failure, options
 from proflint.finding import Finding, Severity
 from proflint.linting import LintResult, is_failure, lint_files
 from proflint.report import render
+from proflint.report.profilers import coverage_line, render_profilers
 from proflint.report.terminal import echo, plural, printable, wants_colour
 from proflint.source.config import ConfigError, ConfigFinder
 from proflint.source.decoding import LARGEST_FILE, SourceError, read_bytes, require_size
@@ -28,6 +29,7 @@ from proflint.source.walk import find_files
 @click.option("--fix", is_flag=True, help="Make the safe fixes, and report what is left.")
 @click.option("--diff", is_flag=True, help="Print the fixes as a patch, and change nothing.")
 @click.option("--unsafe-fixes", is_flag=True, help="With --fix or --diff, include the fixes that need a second look.")
+@click.option("--show-profilers", is_flag=True, help="List each profiler and how far it was checked, not the findings.")
 @click.option("--torch-version", metavar="X.Y", help="The torch release that the code runs on.")
 @options.isolated_option
 @click.option("--force-exclude", is_flag=True, help="Apply `exclude` to paths named on the command line too.")
@@ -41,6 +43,7 @@ def command(
     fix: bool,
     diff: bool,
     unsafe_fixes: bool,
+    show_profilers: bool,
     torch_version: str | None,
     isolated: bool,
     force_exclude: bool,
@@ -54,6 +57,8 @@ def command(
     """
     if diff and format not in ("text", "concise"):
         raise Failure(f"--diff prints a patch, so it cannot be combined with --format {format}")
+    if show_profilers and (fix or diff or format in ("github", "sarif")):
+        raise Failure("--show-profilers prints text, concise or json, and cannot be combined with --fix or --diff")
     try:
         configs = options.config_finder(select, ignore, fail_on, isolated, torch_version)
         job = _Job(paths, stdin_filename, configs, force_exclude)
@@ -64,7 +69,10 @@ def command(
         raise Failure(_with_command_hint(str(error), paths)) from error
 
     fixes, written = 0, True
-    if diff:
+    if show_profilers:
+        echo(render_profilers(result.profilers, format, wants_colour()))
+        result.findings = []
+    elif diff:
         from proflint.cli.fix_modes import print_diff
 
         print_diff(result, job.lint, job.read, unsafe_fixes)
@@ -132,6 +140,8 @@ def _report(result: LintResult, format: str, files: int, fixes: int, err: bool) 
         echo(report + "\n" if format == "text" else report, err=err)
     if format in ("text", "concise"):
         echo(_summary(result, files, fixes), err=err or format == "concise")
+    if format == "text" and files:
+        echo(coverage_line(result.profilers), err=err)
 
 
 def _summary(result: LintResult, files: int, fixes: int) -> str:

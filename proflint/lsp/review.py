@@ -9,6 +9,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from proflint.bugs import describe_bug
+from proflint.coverage import ProfilerCoverage
 from proflint.finding import Finding, Location
 from proflint.linting import LintResult, lint_files
 from proflint.lsp.buffers import Buffer
@@ -37,6 +38,13 @@ class PlacedSchedule:
     schedule: Schedule
 
 
+@dataclass(frozen=True)
+class PlacedProfiler:
+    uri: str
+    range: types.Range
+    coverage: ProfilerCoverage
+
+
 @dataclass
 class Review:
     """What proflint has to say about a buffer at one moment."""
@@ -48,6 +56,8 @@ class Review:
     config: Config = field(default_factory=Config)
     marked: list[Marked] = field(default_factory=list)
     schedules: list[PlacedSchedule] = field(default_factory=list)
+    profilers: list[PlacedProfiler] = field(default_factory=list)
+    """Where each is built, started, stepped and stopped."""
     dependencies: set[Path] = field(default_factory=set)
     troubles: list[str] = field(default_factory=list)
     """What the user should be told apart from findings: a broken configuration, or a bug in proflint."""
@@ -104,6 +114,10 @@ def _fill(review: Review) -> None:
         if location.path in result.documents:
             place = review.place(location)
             review.schedules.append(PlacedSchedule(place.uri, place.range, schedule))
+    for each in result.profilers:
+        locations = dict.fromkeys((each.location, *each.started, *each.stepped, *each.stopped))
+        places = (review.place(location) for location in locations if location.path in result.documents)
+        review.profilers += [PlacedProfiler(place.uri, place.range, each) for place in places]
 
 
 def _mark(finding: Finding, review: Review) -> Marked:

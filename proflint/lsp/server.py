@@ -12,7 +12,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from proflint import __version__
-from proflint.lsp import actions, schedules
+from proflint.lsp import actions, profilers, schedules
 from proflint.lsp.buffers import Buffers
 from proflint.lsp.lifecycle import LifecycleProtocol
 from proflint.lsp.reviewer import DEBOUNCE, Reviewer
@@ -129,7 +129,11 @@ async def _hover(server: Server, params: types.HoverParams) -> types.Hover | Non
     uri = params.text_document.uri
     review = await server.reviewer.current(uri)
     markdown = types.MarkupKind.Markdown in (server.client_has("text_document.hover.content_format") or ())
-    return schedules.hover(review, uri, params.position, markdown) if review else None
+    if review is None:
+        return None
+    return schedules.hover(review, uri, params.position, markdown) or profilers.hover(
+        review, uri, params.position, markdown
+    )
 
 
 async def _inlay_hint(server: Server, params: types.InlayHintParams) -> list[types.InlayHint]:

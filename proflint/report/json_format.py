@@ -12,24 +12,24 @@ def render_json(findings: Sequence[Finding]) -> str:
 
 def _finding(finding: Finding) -> dict[str, object]:
     return {
-        **_location(finding.location),
+        **location_fields(finding.location),
         "rule": finding.rule,
         "severity": finding.severity,
         "message": finding.message,
         "effect": finding.effect,
         "help": finding.help,
         "steps": finding.steps,
-        "related": [{**_location(related.location), "message": related.message} for related in finding.related],
+        "related": [{**location_fields(related.location), "message": related.message} for related in finding.related],
         "fix": _fix(finding.fix) if finding.fix else None,
     }
 
 
 def _fix(fix: Fix) -> dict[str, object]:
-    edits = [{**_location(edit.location), "text": edit.text} for edit in fix.edits]
+    edits = [{**location_fields(edit.location), "text": edit.text} for edit in fix.edits]
     return {"title": fix.title, "safe": fix.safe, "edits": edits}
 
 
-def _location(location: Location) -> dict[str, object]:
+def location_fields(location: Location) -> dict[str, object]:
     return {
         "path": location.path,
         "cell": location.cell,

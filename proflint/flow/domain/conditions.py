@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from proflint.finding import Location
 from proflint.flow.domain.limits import LARGEST_CONDITION
 
 
@@ -36,7 +37,16 @@ class Gap(NamedTuple):
     path: tuple[str, ...]
 
 
-Taint = frozenset[LoopId | Origin | Gap]
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a value cannot be known, for the coverage to tell."""
+
+    location: Location
+    reason: str
+
+
+Source = LoopId | Origin | Gap | Doubt
+Taint = frozenset[Source]
 Terms = tuple[tuple[LoopId, int], ...]
 Defaults = frozenset[str]
 """The defaults that a number rests on, as the user would write them: `--steps=20`."""
@@ -126,8 +136,10 @@ def taint_of(guard: Guard) -> Taint:
 
 
 def only_gaps(taint: Taint) -> Taint:
-    """What a closer look could still find out."""
-    return frozenset(each for each in taint if isinstance(each, Gap) or each is Origin.CALLER) if taint else taint
+    """What a closer look could still find out, and why there is no more to find."""
+    return (
+        frozenset(each for each in taint if isinstance(each, Gap | Doubt) or each is Origin.CALLER) if taint else taint
+    )
 
 
 def varies(guard: Guard) -> bool:

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
 from proflint import syntax
 from proflint.flow import library
 from proflint.flow.domain.hints import serves_tests_of
+from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Class, Function, Scope
 from proflint.flow.entries.classes import ClassEntries
 from proflint.flow.entries.runs import Entry, Judge, Program, Runner
@@ -15,6 +17,7 @@ from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Route, Slice
 from proflint.flow.interpreter import calls, objects
 from proflint.flow.interpreter.machine import Knowledge, Machine
+from proflint.flow.timeline.tracked import KINDS
 from proflint.source.document import Document
 from proflint.source.project import Project
 from proflint.source.search import Search
@@ -35,7 +38,8 @@ class ProjectAnalysis:
         suspects = search.suspects
         if not all(file in named for file in suspects):
             suspects = sorted(index.graph.programs_with(named).intersection(suspects))
-        self._extend(each for file in suspects for each in find_constructors(index, file, library.VOCABULARY))
+        self._constructors = [each for file in suspects for each in find_constructors(index, file, library.VOCABULARY)]
+        self._extend(self._constructors)
 
     def _extend(self, routes: Iterable[Route]) -> None:
         for definition, name in self._slice.add(routes):
@@ -63,6 +67,20 @@ class ProjectAnalysis:
             if any(each in self._slice.routes for each in entry.under_a_profiler):
                 self._pending[file] = None
                 self._files[file].drop(entry)
+
+    def constructor_calls(self) -> Iterator[tuple[Site, str]]:
+        """Each call of a profiler's class, with its name, whether or not a run has reached it."""
+        for definition, word in dict.fromkeys(self._constructors):
+            with suppress(syntax.ParseError):
+                tree = self.known.footprints.tree(definition)
+                for call in (
+                    each for each in (tree.codes if tree else ()) if isinstance(each, ir.Call) and each.name == word
+                ):
+                    symbols = self.index.imported(definition.file, tuple(ir.dotted(call.callee).split(".")))
+                    names = (library.canonical(".".join(each.path)) for each in symbols if each.file is None)
+                    kind = next((each for each in names if each in KINDS.values()), None)
+                    if tree and kind and not isinstance(tree.parents.get(call), ir.Evaluate):
+                        yield tree.site(call), kind
 
     def may_hide_a_profiler(self, file: str) -> bool:
         """Whether it is a notebook with a cell that does not parse, and that speaks of torch's profiler."""

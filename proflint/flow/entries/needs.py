@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from proflint.flow.domain.conditions import Gap, LoopId, Origin, Taint, leaves, only_gaps, taint_of
+from proflint.flow.domain.conditions import Gap, LoopId, Origin, Source, Taint, leaves, only_gaps, taint_of
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import DictObject, Unknown, Value, gaps, taint
 from proflint.flow.domain.work import WorkKind
@@ -49,7 +49,7 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     return gaps(*values, *held).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
 
 
-def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[LoopId | Origin | Gap]:
+def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[Source]:
     exports = [event for event in _all_events(timeline) if event.path]
     paths = [event.path for event in exports if event.path]
     may_repeat = (
@@ -122,7 +122,7 @@ class _Order:
             for each in events
         )
 
-    def guards(self) -> Iterator[LoopId | Origin | Gap]:
+    def guards(self) -> Iterator[Source]:
         labels = {node.label for node in self._nodes if isinstance(node, Landing) and self._can_skip(node)}
         exits = {
             node for loop in self._loops if self._kinds_below(loop) for node in walk(loop.body) if EXITED in node.jumps
@@ -132,7 +132,7 @@ class _Order:
                 for leaf in leaves(node.guard):  # One that also hangs on unseen code stays undecided.
                     yield from leaf.taint & {Origin.CALLER} if Origin.UNSEEN in leaf.taint else only_gaps(leaf.taint)
 
-    def lengths(self) -> Iterator[LoopId | Origin | Gap]:
+    def lengths(self) -> Iterator[Source]:
         for loop in self._loops:
             kinds = self._kinds_below(loop)
             if kinds or (loop.work & WorkKind.BACKWARD and self._has_no_schedule):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from proflint.flow.domain import conditions
-from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, NothingRaised, Origin
+from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, NothingRaised, Origin, Source
 from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, Mark, Store
@@ -148,7 +148,7 @@ class Observations:
     reached_calls: set[ir.Call] = field(default_factory=set)
     calls: Counter[Hashable] = field(default_factory=Counter)
     """By what they were followed for."""
-    needs: set[LoopId | Origin | Gap] = field(default_factory=set)
+    needs: set[Source] = field(default_factory=set)
     """The gaps in values that a verdict may hang on."""
     not_run: list[NotRun] = field(default_factory=list)
     texts_used: set[Hashable] = field(default_factory=set)

@@ -25,6 +25,14 @@ from proflint.model.schedule import Schedule
 from proflint.syntax import ir
 
 Api = Literal["profile", "autograd", "emit_nvtx", "emit_itt", "legacy", "lightning"]
+KINDS = {
+    "profile": "torch.profiler.profile",
+    "autograd": "torch.autograd.profiler.profile",
+    "legacy": "torch.autograd.profiler_legacy.profile",
+    "emit_nvtx": "torch.autograd.profiler.emit_nvtx",
+    "emit_itt": "torch.autograd.profiler.emit_itt",
+    "lightning": "lightning.PyTorchProfiler",
+}
 
 
 @dataclass(eq=False)

@@ -1,0 +1,69 @@
+"""What proflint saw of each profiler, and where it lost sight of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
+
+from proflint.finding import Location, Related
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class ProfilerCoverage:
+    """One call that builds a profiler, over all the ways in which the program gets there."""
+
+    location: Location
+    kind: str
+    """Its class, such as `torch.profiler.profile`."""
+    schedules: tuple[str, ...] = ()
+    """Each schedule that it may have, as arguments with `?` for an unknown number. Empty if it has none."""
+    drawings: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    """How often it is stepped: `8`, `at most 20` or `unknown`."""
+    started: tuple[Location, ...] = ()
+    stepped: tuple[Location, ...] = ()
+    stopped: tuple[Location, ...] = ()
+    reasons: tuple[Related, ...] = ()
+    """Each place at which the analysis lost sight, with why and what to try next."""
+
+    @property
+    def checked(self) -> Literal["fully", "partly"]:
+        return "partly" if self.reasons else "fully"
+
+    @property
+    def path(self) -> str:
+        return self.location.path
+
+    @property
+    def line(self) -> int:
+        return self.location.line
+
+    @property
+    def paths(self) -> set[str]:
+        """The files that have a part in it."""
+        return {each.path for each in (self.location, *self.started, *self.stepped, *self.stopped)}
+
+
+def once_per_constructor(profilers: Iterable[ProfilerCoverage]) -> list[ProfilerCoverage]:
+    """In reading order."""
+    merged: dict[Location, ProfilerCoverage] = {}
+    for each in profilers:
+        known = merged.get(each.location, each)
+        merged[each.location] = replace(
+            known,
+            schedules=_union(known.schedules, each.schedules),
+            drawings=_union(known.drawings, each.drawings),
+            steps=_union(known.steps, each.steps),
+            started=_union(known.started, each.started),
+            stepped=_union(known.stepped, each.stepped),
+            stopped=_union(known.stopped, each.stopped),
+            reasons=_union(known.reasons, each.reasons),
+        )
+    return sorted(
+        merged.values(), key=lambda each: (each.path, each.location.cell or 0, each.line, each.location.column)
+    )
+
+
+def _union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(first + second))

@@ -1,0 +1,71 @@
+"""`--show-profilers`, and the line after the count of findings."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from proflint.coverage import ProfilerCoverage
+from proflint.finding import Location
+from proflint.report.json_format import location_fields
+from proflint.report.places import describe
+from proflint.report.terminal import paint, plural, printable
+
+
+def tally(profilers: Sequence[ProfilerCoverage]) -> str:
+    if not profilers:
+        return "No profiler was found."
+    partly = sum(each.checked == "partly" for each in profilers)
+    return f"Found {plural(len(profilers), 'profiler')}, " + (
+        f"{partly} checked only in part." if partly else "checked fully."
+    )
+
+
+def coverage_line(profilers: Sequence[ProfilerCoverage]) -> str:
+    has_gaps = any(each.reasons for each in profilers)
+    return tally(profilers) + (" --show-profilers says where, and what to try." if has_gaps else "")
+
+
+def headline(profiler: ProfilerCoverage) -> str:
+    return f"{profiler.kind}, checked {'fully' if profiler.checked == 'fully' else 'in part'}"
+
+
+def notes(profiler: ProfilerCoverage) -> Iterator[tuple[str, str]]:
+    """Each with its name."""
+
+    def places(locations: Sequence[Location]) -> str:
+        return ", ".join(map(describe, locations)) or "nowhere in sight"
+
+    if profiler.schedules or profiler.started:
+        yield "schedule", "; or ".join(profiler.schedules) or "none, so it records everything"
+        yield from (("", each) for each in profiler.drawings)
+        yield from [("steps", "; or ".join(profiler.steps))] if profiler.steps else []
+        yield "started", places(profiler.started)
+        yield from [("stepped", places(profiler.stepped))] if profiler.schedules or profiler.stepped else []
+        yield "stopped", places(profiler.stopped)
+    yield from (("gap", f"{describe(each.location)}: {each.message}") for each in profiler.reasons)
+
+
+def render_profilers(profilers: Sequence[ProfilerCoverage], format: str, colour: bool) -> str:
+    if format == "json":
+        return json.dumps([_fields(each) for each in profilers], indent=2)
+    blocks = []
+    for each in profilers:
+        rows = [paint(f"{describe(each.location)}: {headline(each)}", "strong", colour)]
+        if format == "text":
+            rows += [f"{paint(f'  {name:<9}', 'note', colour)}{printable(note)}" for name, note in notes(each)] + [""]
+        blocks += rows
+    return "\n".join([*blocks, tally(profilers)])
+
+
+def _fields(profiler: ProfilerCoverage) -> dict[str, object]:
+    return {
+        **location_fields(profiler.location),
+        "kind": profiler.kind,
+        "checked": profiler.checked,
+        "schedules": profiler.schedules,
+        "drawings": profiler.drawings,
+        "steps": profiler.steps,
+        "started": [location_fields(each) for each in profiler.started],
+        "stepped": [location_fields(each) for each in profiler.stepped],
+        "stopped": [location_fields(each) for each in profiler.stopped],
+        "reasons": [{**location_fields(each.location), "message": each.message} for each in profiler.reasons],
+    }
