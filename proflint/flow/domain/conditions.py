@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from proflint.finding import Location
 from proflint.flow.domain.limits import LARGEST_CONDITION
 
 
@@ -19,6 +20,9 @@ class Origin(Enum):
     """Something that an unknown value may depend on."""
 
     UNSEEN = auto()  # The result of unseen code, which may differ by process or by moment.
+    ENVIRONMENT = auto()  # A variable that a launcher gives to all processes alike.
+    COMPARISON = auto()  # Two tests of one unknown value may exclude each other, unlike two flags.
+    MEMBERSHIP = auto()  # A test with `in`, which is there to hold for several values.
     RANK = auto()
     VERSION = auto()
     FILES = auto()  # What is on disk.
@@ -33,7 +37,16 @@ class Gap(NamedTuple):
     path: tuple[str, ...]
 
 
-Taint = frozenset[LoopId | Origin | Gap]
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a value cannot be known, for the coverage to tell."""
+
+    location: Location
+    reason: str
+
+
+Source = LoopId | Origin | Gap | Doubt
+Taint = frozenset[Source]
 Terms = tuple[tuple[LoopId, int], ...]
 Defaults = frozenset[str]
 """The defaults that a number rests on, as the user would write them: `--steps=20`."""
@@ -50,6 +63,10 @@ class Atom:
     taint: Taint = field(default=NO_TAINT, compare=False)
     usual: bool | None = field(default=None, compare=False)
     defaults: Defaults = field(default=NO_DEFAULTS, compare=False)
+
+
+class NothingRaised:
+    """The subject of the `Atom` that holds in the body of a `try`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,8 +136,10 @@ def taint_of(guard: Guard) -> Taint:
 
 
 def only_gaps(taint: Taint) -> Taint:
-    """What a closer look could still find out."""
-    return frozenset(each for each in taint if isinstance(each, Gap) or each is Origin.CALLER) if taint else taint
+    """What a closer look could still find out, and why there is no more to find."""
+    return (
+        frozenset(each for each in taint if isinstance(each, Gap | Doubt) or each is Origin.CALLER) if taint else taint
+    )
 
 
 def varies(guard: Guard) -> bool:
@@ -158,7 +177,11 @@ def implied(condition: Condition, holds: bool = True) -> Iterator[tuple[Conditio
 
 def depends_on(facts: Facts, source: LoopId | Origin) -> bool:
     taints = [taint_of(condition) for condition, _ in facts]
-    return any(source in each or (source is Origin.UNSEEN and has_gap(each)) for each in taints)
+    return any(source in each or (source is Origin.UNSEEN and _is_out_of_sight(each)) for each in taints)
+
+
+def _is_out_of_sight(taint: Taint) -> bool:
+    return Origin.ENVIRONMENT in taint or has_gap(taint)
 
 
 def has_gap(taint: Taint) -> bool:

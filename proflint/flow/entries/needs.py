@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from proflint.flow.domain.conditions import Gap, LoopId, Origin, Taint, leaves, only_gaps, taint_of
+from proflint.flow.domain.conditions import Gap, LoopId, Origin, Source, Taint, leaves, only_gaps, taint_of
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import DictObject, Unknown, Value, gaps, taint
 from proflint.flow.domain.work import WorkKind
@@ -49,14 +49,15 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     return gaps(*values, *held).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
 
 
-def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[LoopId | Origin | Gap]:
+def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[Source]:
     exports = [event for event in _all_events(timeline) if event.path]
     paths = [event.path for event in exports if event.path]
     may_repeat = (
         len({each.site.start for each in exports}) > 1 or any(map(_is_in_a_loop, paths)) or timeline.is_distributed
     )
     yield from gaps(*paths) if is_faulty or may_repeat else gaps(*paths) & {Origin.CALLER}
-    yield from (gap for each in exports if is_faulty for c, _ in each.facts for gap in only_gaps(taint_of(c)))
+    is_guarded_by_rank = is_faulty or timeline.is_distributed
+    yield from (gap for each in exports if is_guarded_by_rank for c, _ in each.facts for gap in only_gaps(taint_of(c)))
     if any(is_faulty or Origin.UNSEEN not in taint(each.as_text()) for each in paths):
         yield from (each.gap for each in seen.not_run if not _CHANGING_THE_PROCESS.isdisjoint(each.summary.calls))
 
@@ -121,7 +122,7 @@ class _Order:
             for each in events
         )
 
-    def guards(self) -> Iterator[LoopId | Origin | Gap]:
+    def guards(self) -> Iterator[Source]:
         labels = {node.label for node in self._nodes if isinstance(node, Landing) and self._can_skip(node)}
         exits = {
             node for loop in self._loops if self._kinds_below(loop) for node in walk(loop.body) if EXITED in node.jumps
@@ -131,7 +132,7 @@ class _Order:
                 for leaf in leaves(node.guard):  # One that also hangs on unseen code stays undecided.
                     yield from leaf.taint & {Origin.CALLER} if Origin.UNSEEN in leaf.taint else only_gaps(leaf.taint)
 
-    def lengths(self) -> Iterator[LoopId | Origin | Gap]:
+    def lengths(self) -> Iterator[Source]:
         for loop in self._loops:
             kinds = self._kinds_below(loop)
             if kinds or (loop.work & WorkKind.BACKWARD and self._has_no_schedule):
@@ -173,7 +174,7 @@ def _lacks_a_loop(timeline: Timeline) -> bool:
 
 
 def is_open(timeline: Timeline, seen: Observations, roots: frozenset[ir.Code]) -> bool:
-    """Whether callers matter for more than their arguments: for a loop around it, or for what they do with a profiler."""
+    """Whether callers matter for more than their arguments: a loop around it, or what they do with a profiler."""
     judged = set(profilers_of(timeline)) - timeline.shared
     events = [each for each in _all_events(timeline) if each.profiler in judged]
     if any(each.path and Origin.UNSEEN not in taint(each.path.as_text()) for each in events):
