@@ -16,6 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+# Left to itself, glibc hands memory back or not by the luck of the heap's layout: equal runs then differ by 5%.
+ENVIRONMENT = {**os.environ, "MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 PROGRAM = """
 import sys, time
 import torch
@@ -42,7 +44,7 @@ def cpu_seconds(folder: str, arguments: list[str], watched: bool) -> tuple[float
     prefix = [sys.executable, "-m", "proflint", "run", "--fail-fast", "--"] if watched else []
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         command = [*prefix, sys.executable, "train.py", *arguments]
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors)
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors, env=ENVIRONMENT)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         output.seek(0)
         errors.seek(0)

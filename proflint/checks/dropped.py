@@ -3,7 +3,7 @@
 from proflint.checks import repairs
 from proflint.checks.problem import Problem
 from proflint.checks.wording import listed
-from proflint.flow.domain.values import Arguments
+from proflint.flow.domain.values import Arguments, integer
 from proflint.flow.timeline.events import Dropped, Use
 from proflint.flow.timeline.tracked import Profiler, ProfileSettings, SpanLabel, TensorBoardHandler
 from proflint.model import signatures
@@ -98,7 +98,8 @@ def _dropped_by_lightning(arguments: Arguments) -> Problem | None:
     loose = [name for name in arguments.keywords if name in signatures.SCHEDULE.parameters]
     if loose:
         written = {name: arguments.site_of(name).text.partition("=")[2] for name in loose if name in arguments.written}
-        numbers = {"wait": "1", "warmup": "1", "active": "3"} | dict.fromkeys(loose, "...") | written
+        passed = {name: "..." if (it := integer(arguments.get(name))) is None else str(it) for name in loose}
+        numbers = {"wait": "1", "warmup": "1", "active": "3"} | passed | written
         keywords = ", ".join(f"{name}={each}" for name, each in numbers.items())
         return Problem(
             rule="ignored-argument",

@@ -24,14 +24,25 @@ _SAVED = 'it raises RuntimeError: "Trace is already saved."'
 
 def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
     if history.profiler.api in ("profile", "autograd"):
-        yield _read_too_early(history)
+        yield _read_too_early(history, timeline.observed)
         yield _exported_twice(history)
         yield _last_cycle_only(history)
         yield None if timeline.interrupted else _results_unused(history, timeline)
         yield _unbounded_capture(history)
 
 
-def _read_too_early(history: History) -> Problem | None:
+def _is_written_in_the_step_loop(event: Event, history: History) -> bool:
+    """A real run shows no loop around a call that was made once."""
+
+    def loops_around(each: Event) -> set[ir.Stmt]:
+        around = ir.enclosing(*(site.statement for site in each.site.call_stack()))
+        return {statement for statement in around if isinstance(statement, ir.For | ir.While)}
+
+    own = loops_around(event) - loops_around(history.creation.event)
+    return any(own & loops_around(each.event) for each in history.events("step"))
+
+
+def _read_too_early(history: History, is_observed: bool) -> Problem | None:
     schedule = history.profiler.exact_schedule
 
     def is_early(moment: Moment) -> bool:
@@ -58,6 +69,7 @@ def _read_too_early(history: History) -> Problem | None:
         )
     # With enough steps the results are there after the loop, but still not in its first iteration.
     is_in_the_loop = any(each.event is event and history.own_loops(each) for each in history.occurrences)
+    is_in_the_loop |= is_observed and _is_written_in_the_step_loop(event, history)
     started_by = state.started_by
     in_block = started_by is not None and started_by.method == "__enter__"
     site = beside(event.site, started_by.site) if started_by else event.site

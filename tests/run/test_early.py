@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from proflint.runtime.watch.growth import Growth
-from proflint.runtime.watch.recording import Window
+from proflint.runtime.watch.recording import Thread, Window
 
 # It would take twenty seconds. The file `finished` shows whether it got to its end.
 JOB = """
@@ -125,7 +125,7 @@ def test_fail_fast_ends_inference_whose_recording_keeps_growing(here):
 
 
 def test_a_few_large_jumps_in_memory_are_not_a_growing_recording():
-    growth, loading, recording = Growth(), Window(0), Window(0)
+    growth, loading, recording = Growth(), Window(Thread(0, "main")), Window(Thread(0, "main"))
     for sample in range(100):
         growth.add(loading, min(sample, 8) * 4_000_000_000)
         growth.add(recording, sample * 10_000_000)

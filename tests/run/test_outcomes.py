@@ -43,7 +43,8 @@ def test_each_profiler_has_its_counts_its_files_and_their_verdict(here):
     assert remarks(result) == [
         f"train.py:7: 9 steps, 2 windows, {scheduled} operators, no GPU kernels; wrote 4.json (sound), 8.json (sound)",
         "train.py:11: no steps, 1 window, no operators, no GPU kernels; wrote idle.json.gz (faulty: no-work)",
-        f"train.py:13: no steps, 1 window, {moved} operators, no GPU kernels; wrote moved.json (since moved or deleted)",
+        f"train.py:13: no steps, 1 window, {moved} operators, no GPU kernels; "
+        "wrote moved.json (since moved or deleted)",
         "train.py:15: never started; wrote no file",
         "watched 4 profilers in 1 process: 1 finding.",
     ]

@@ -46,6 +46,14 @@ COMPILED = f"""
             compiled(torch.ones(rows, 4))
             prof.step()
     """
+METADATA = f"""
+    with profile(schedule=schedule(wait=2, warmup=1, active=2, repeat=1), {SAVE}) as prof:
+        for step in range(7):
+            work()
+            if {{when}}:
+                prof.add_metadata("step", str(step))
+            prof.step()
+    """
 # Each program, and its findings with a part of their message.
 PROGRAMS = {
     "start-not-reached": (GUARDED.format(settings="at = 9", guard="step == at"), "warning[empty-recording] the run"),
@@ -150,6 +158,80 @@ PROGRAMS = {
             worker.join()
         """,
         "error[wrong-thread] while thread `worker` worked",
+    ),
+    "stopped-by-a-timer": (
+        """
+        import threading
+        prof = profile(schedule=schedule(wait=0, warmup=1, active=9), on_trace_ready=id)
+        prof.start()
+        for _ in range(10):
+            work()
+            _ < 9 and prof.step()
+        timer = threading.Timer(0, prof.stop)
+        timer.start(), timer.join(), os._exit(0)
+        """,
+        "error[wrong-thread] opened on thread `MainThread`, and closed on another",
+    ),
+    "all-on-a-worker": (
+        f"""
+        import threading
+        def serve():
+            with profile({SAVE}): work()
+        worker = threading.Thread(target=serve)
+        worker.start(), worker.join()
+        """,
+        None,
+    ),
+    "folder-comes-too-late": (
+        """
+        save = lambda p: p.export_chrome_trace(f"out/{p.step_num}.json")
+        with profile(schedule=schedule(wait=1, warmup=1, active=1, repeat=2), on_trace_ready=save) as prof:
+            for step in range(6):
+                work()
+                step == 4 and os.mkdir("out")
+                prof.step()
+        """,
+        "error[missing-folder] 'out/3.json' does not exist",
+    ),
+    "folder-made-on-failure": (
+        """
+        with profile() as prof: work()
+        try:
+            prof.export_chrome_trace("out/trace.json.gz", use_python_export=True)
+        except FileNotFoundError:
+            os.mkdir("out")
+            prof.export_chrome_trace("out/trace.json.gz", use_python_export=True)
+        """,
+        None,
+    ),
+    "stopped-in-the-epoch-loop": (
+        """
+        prof = profile(schedule=schedule(wait=1, warmup=1, active=4, repeat=1), on_trace_ready=id)
+        prof.start()
+        for epoch in range(2):
+            for _ in range(3):
+                work()
+                prof.step()
+            epoch or prof.stop()
+        """,
+        "error[stepped-after-stop] step",
+    ),
+    "metadata-while-waiting": (
+        METADATA.format(when="step == 0"),
+        "warning[metadata-dropped] schedule is not recording",
+    ),
+    "metadata-in-each-step": (METADATA.format(when="True"), None),
+    "summary-before-an-early-return": (
+        f"""
+        with profile(schedule=schedule(wait=1, warmup=1, active=9, repeat=1), {SAVE}) as prof:
+            for step in range(99):  # proflint: ignore[schedule-exceeds-loop]
+                work()
+                prof.step()
+                if step == 4:
+                    prof.key_averages()
+                    break
+        """,
+        "error[read-too-early] still recording",
     ),
     "long-inference": (INFERENCE.format(layers=10, batches=1500), "warning[unbounded-capture] one recording holds"),
     "deep-model": (INFERENCE.format(layers=1500, batches=10), None),

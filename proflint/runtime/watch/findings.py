@@ -46,20 +46,22 @@ def review(
 ) -> Review:
     """With no `ending` the job is still running, and is judged like one that was interrupted just now."""
     run = _Run(logs, command, ending)
-    result, found = run.result, []
+    result = run.result
+    found: list[tuple[Finding, frozenset[str]]] = []
     for log in logs:
         try:
             found += run.check(log)
         except Exception as error:
             result.problems.append(f"process {log.pid}: {describe_bug(error)}")
 
-    merged = once_per_site(found)
     try:
-        wanted = [each for each in merged if _is_wanted(each, result.documents[each.path], config_for)]
+        wanted = [each for each, causes in found if _is_wanted(each, causes, result.documents[each.path], config_for)]
     except ConfigError as error:
         result.problems.append(str(error))
-        wanted = merged
-    result.findings = sorted(wanted, key=lambda each: (each.path, each.cell or 0, each.line, each.column, each.rule))
+        wanted = [each for each, causes in found if not causes]
+    result.findings = sorted(
+        once_per_site(wanted), key=lambda each: (each.path, each.cell or 0, each.line, each.column, each.rule)
+    )
     return result
 
 
@@ -74,7 +76,8 @@ class _Run:
         self._shared_paths = _paths_of_several_ranks(logs)
         self._has_several_notebooks = sum(bool(log.cells) for log in logs) > 1
 
-    def check(self, log: ProcessLog) -> list[Finding]:
+    def check(self, log: ProcessLog) -> list[tuple[Finding, frozenset[str]]]:
+        """Each finding with the rules that hide it."""
         name = f"<notebook {log.pid}>" if self._has_several_notebooks else "<notebook>"
         notebook = Notebook(log.cells, self._command, name) if log.cells else None
         outcomes, sites = self._outcomes[id(log)], Sites(log.sources, notebook, is_parsed=False)
@@ -88,7 +91,9 @@ class _Run:
         if not any(self._needs_source(log, each) for each in outcomes) and not self._problems(log, sites):
             return []
         sites = Sites(log.sources, notebook)
-        findings = [_finding(each, sites) for each in self._problems(log, sites) if _applies_to_runs(each.rule)]
+        findings = [
+            (_finding(each, sites), each.causes) for each in self._problems(log, sites) if _applies_to_runs(each.rule)
+        ]
         self.result.documents.update(sites.documents)
         return findings
 
@@ -141,7 +146,10 @@ def _applies_to_runs(rule: str) -> bool:
     return load_rule(rule).applies_to_runs
 
 
-def _is_wanted(finding: Finding, document: Document, config_for: Callable[[Path], Config]) -> bool:
-    return config_for(document.file).reports(finding.rule, document.file) and not IgnoreComments(document).suppresses(
-        finding
-    )
+def _is_wanted(
+    finding: Finding, causes: frozenset[str], document: Document, config_for: Callable[[Path], Config]
+) -> bool:
+    config = config_for(document.file)
+    if any(config.reports(rule, document.file) for rule in causes):
+        return False
+    return config.reports(finding.rule, document.file) and not IgnoreComments(document).suppresses(finding)

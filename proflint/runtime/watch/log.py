@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from proflint.runtime.watch.recording import Contents, SavedFile, Window
+from proflint.runtime.watch.recording import Contents, SavedFile, Thread, Window
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,11 @@ class _Reader:
                 calls = (each for each in reversed(log.entries) if each.kind == record["of"])
                 next(each for each in calls if each.profiler == number).fields.update(record["fields"])
             case "opened":
-                log.windows.setdefault(number, []).append(Window(record["thread"]))
+                log.windows.setdefault(number, []).append(Window(Thread(*record["thread"])))
             case "closed":
                 window = log.windows[number][-1]
-                window.closed_on, window.busiest = record["thread"], record["busiest"] and tuple(record["busiest"])
+                window.closed_on = Thread(*record["thread"])
+                window.busiest = record["busiest"] and tuple(record["busiest"])
                 window.contents = None if record["contents"] is None else Contents.from_log(record["contents"])
             case "saved":
                 stamp = tuple(record["stamp"]) if record["stamp"] else None

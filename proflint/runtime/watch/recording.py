@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from proflint.runtime.event_kinds import CATEGORIES, is_compilation, kind_of
 from proflint.runtime.intervals import covered
@@ -44,13 +44,17 @@ class Contents:
         return bool(self.operators or self.kernels or self.other_device_events)
 
 
+class Thread(NamedTuple):
+    number: int
+    name: str
+
+
 @dataclass(eq=False)
 class Window:
     """One recording. A profiler without a schedule has one for each start."""
 
-    opened_on: int
-    closed_on: int | None = None
-    """Both are numbers of threads."""
+    opened_on: Thread
+    closed_on: Thread | None = None
     contents: Contents | None = None
     """None while it is open, and if the profiler keeps no events."""
     busiest: tuple[str, float] | None = None
@@ -61,6 +65,10 @@ class Window:
     @property
     def is_open(self) -> bool:
         return self.closed_on is None
+
+    @property
+    def is_crossed(self) -> bool:
+        return self.closed_on is not None and self.closed_on.number != self.opened_on.number
 
     @property
     def may_hold_work(self) -> bool:

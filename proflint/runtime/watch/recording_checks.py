@@ -23,7 +23,8 @@ _UPDATES_WITHOUT_STEP, _UPDATES_BETWEEN_RARE_STEPS = 50, 1000
 _MANY_PYTHON_CALLS = 500
 """An empty block with `with_stack=True` holds about a hundred."""
 _LEAST_THREAD_WORK = 100e-6
-_LEAVE_IT_EMPTY = frozenset(
+_ALL_THREADS = "pass `experimental_config=torch.profiler._ExperimentalConfig(profile_all_threads=True)`"
+_SILENT_ON_EMPTINESS = frozenset(
     {"missing-folder", "trace-overwritten", "exported-twice", "missing-option", "metadata-dropped", "last-cycle-only"}
 )
 """Rules that say nothing on why a recording is empty."""
@@ -53,11 +54,15 @@ def check(outcome: Outcome, profiler: Profiler, process: Process, known: Sequenc
     if outcome.emits_only:
         return
     rules = {problem.rule for problem in known}
+    empty = _closed_on_another_thread(outcome, process) or _empty_recording(outcome, profiler, process)
+    if empty is not None:
+        is_crossed = any(window.is_crossed for window in outcome.windows)
+        empty.causes = frozenset(rules & {"nested-profiler"} if is_crossed else rules - _SILENT_ON_EMPTINESS)
     problems = [
         _compile_in_window(outcome, process),
         None if profiler.is_toggled or "unbounded-capture" in rules else _unbounded_capture(outcome, process),
         _no_step_so_far(outcome, profiler, process) if process.interrupted else None,
-        _empty_recording(outcome, profiler, process) if rules <= _LEAVE_IT_EMPTY else None,
+        empty,
     ]
     yield from filter(None, problems)
 
@@ -134,6 +139,25 @@ def _no_step_so_far(outcome: Outcome, profiler: Profiler, process: Process) -> P
     )
 
 
+def _closed_on_another_thread(outcome: Outcome, process: Process) -> Problem | None:
+    window = next((each for each in outcome.windows if each.is_crossed and not each.may_hold_work), None)
+    if window is None or window.closed_on is None:
+        return None
+    start, stops = process.start_of(outcome), outcome.calls("stop")
+    return Problem(
+        rule="wrong-thread",
+        severity="error",
+        site=process.site(stops[-1]) if stops and outcome.is_unscheduled else start,
+        message=f"the recording was opened on thread `{window.opened_on.name}`, "
+        f"and closed on another, `{window.closed_on.name}`",
+        effect="the stop finds no recording: the results are empty, and an export can be a segmentation fault",
+        help=f"{'start' if outcome.is_unscheduled else 'start, step'} and stop it on the thread that runs the model, "
+        f"or {_ALL_THREADS}",
+        label="another thread",
+        related=[(start, "started here")],
+    )
+
+
 def _empty_recording(outcome: Outcome, profiler: Profiler, process: Process) -> Problem | None:
     if outcome.recorded_work or any(entry.fields["cut_short"] for entry in outcome.calls("stop")):
         return None
@@ -204,10 +228,7 @@ def _empty_windows(outcome: Outcome, profiler: Profiler, process: Process) -> Pr
         help = "switch collection back on with `toggle_collection_dynamic(True, ...)` before the work"
     elif thread is not None:
         message += f", while thread `{thread[0]}` worked for {duration(thread[1] * 1e6)}"
-        help = (
-            "it sees only the thread that starts it: start and stop it on the thread that runs the model, "
-            "or pass `experimental_config=torch.profiler._ExperimentalConfig(profile_all_threads=True)`"
-        )
+        help = f"it sees only its own thread: start and stop it on the one that runs the model, or {_ALL_THREADS}"
     elif outcome.is_unscheduled:
         help = "run the model between its start and its stop, in the same process and on the same thread"
     else:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import cast
 
 from proflint.flow.domain.conditions import LoopId
+from proflint.flow.domain.hints import is_test_file
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import NONE, Arguments, Const, Unknown, Value
 from proflint.flow.domain.work import TRAINING, WorkKind
@@ -68,6 +69,7 @@ class _Builder:
         self._lineage = _lineages(log.entries)
         self._shares_paths = any(each.fields.get("path") in paths_of_several_ranks for each in log.entries)
         self._paths = self._contested_paths(paths_of_several_ranks)
+        self._written = {file.path for files in log.files.values() for file in files if file.stamp}
         self._rebuilt: set[int] = set()
         """The lineages that a repeating stretch builds. As in the analysis, each of them is one `Profiler`."""
         self._profilers: dict[int, Profiler] = {}
@@ -127,7 +129,7 @@ class _Builder:
     def _signature(self, entry: Entry) -> Hashable:
         """Equal for entries that one statement of a loop may have left."""
         lineage = None if entry.profiler is None else self._lineage[entry.profiler]
-        details = self._paths.get(entry.fields.get("path", "")), entry.fields.get("worked")
+        details = self._paths.get(entry.fields.get("path", "")), entry.fields.get("worked"), self._lacks_folder(entry)
         if entry.kind == "renumber":
             return entry.kind, lineage, entry.stack, repr(entry.fields["before"]), repr(entry.fields["after"])
         return entry.kind, lineage, entry.stack, entry.times, details
@@ -180,6 +182,7 @@ class _Builder:
         arguments = arguments_of(entry, place)
         schedule, handler = (arguments.get(name) or NONE for name in ("schedule", "on_trace_ready"))
         built = Profiler(entry.fields["api"], arguments, schedule, handler)
+        built.is_in_test = is_test_file(place.site.document.path)
         if built.api == "lightning" and built.plan is not None:  # Lightning runs one cycle, whatever `repeat` says.
             built.schedule = replace(built.plan, least=replace(built.plan.least, repeat=1))
         profiler = self._profilers.setdefault(self._key(entry), built)
@@ -211,7 +214,13 @@ class _Builder:
         if entry.kind == "read":
             self._note_use(entry, profiler)
         kind = "escape" if takes_control else cast(EventKind, entry.kind)
-        return Event(kind, profiler, arguments, method, path=self._paths.get(path))
+        return Event(
+            kind, profiler, arguments, method, path=self._paths.get(path), lacks_folder=self._lacks_folder(entry)
+        )
+
+    def _lacks_folder(self, entry: Entry) -> bool:
+        """Unless the program went on to make it, and wrote the file after all."""
+        return "lacks_folder" in entry.fields and entry.fields["lacks_folder"] not in self._written
 
     def _note_use(self, entry: Entry, profiler: Profiler) -> None:
         method = entry.fields.get("method", "table")
@@ -227,6 +236,10 @@ class _Builder:
                 last_calls[self._profilers[self._key(entry)]] = []
             elif _is_handlers_use(entry):
                 last_calls[self._profilers[self._key(entry)]].append(entry)
+        homeless = [entry for entry in self._log.entries if _is_handlers_use(entry) and self._lacks_folder(entry)]
+        for entry in homeless:  # The folder may have appeared only in time for a later call.
+            if not any(map(self._lacks_folder, last_calls[profiler := self._profilers[self._key(entry)]])):
+                last_calls[profiler].append(replace(entry, kind="inspect"))
         for profiler, entries in last_calls.items():
             profiler.handler = Unknown()
             for entry in entries:
@@ -261,7 +274,7 @@ class _Builder:
 
 
 def _is_handlers_use(entry: Entry) -> bool:
-    return bool(entry.fields.get("in_handler")) and entry.kind in ("read", "export", "table")
+    return bool(entry.fields.get("in_handler")) and entry.kind in ("read", "export", "table", "annotate")
 
 
 def _lineages(entries: list[Entry]) -> dict[int, int]:

@@ -20,6 +20,7 @@ from .process import safely
 _KINDS = {
     "step": ("step",),
     "toggle": ("toggle_collection_dynamic",),
+    "annotate": ("add_metadata", "add_metadata_json"),
     "export": ("export_chrome_trace",),
     "read": (
         *("key_averages", "events", "function_events", "table", "total_average", "self_cpu_time_total"),

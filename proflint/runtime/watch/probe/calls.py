@@ -61,6 +61,8 @@ def _log_call(
     watched, role = process.owner(profiler)
     if watched is None or process.calls.inside is not None:
         return None
+    if kind == "annotate" and not _is_new_annotation(watched, profiler, caller):
+        return None
     if kind == "step":
         _note_step(watched, profiler)
     if role == "inner":  # The program has reached into `prof.profiler`.
@@ -77,18 +79,17 @@ def _log_call(
         method = caller.f_code.co_name
     fields = _details(kind, watched, profiler, positional, keywords)
     path = positional[0] if positional else keywords.get("path")
-    target = os.path.realpath(path) if method in _WRITERS and isinstance(path, str) else None
+    target = os.path.realpath(path) if method in _WRITERS and isinstance(path, (str, os.PathLike)) else None
     stamp, handled = target and _stamp(target), sys.exc_info()[1]
     if target is not None and not os.path.isdir(os.path.dirname(target)):
-        fields["missing_folder"] = os.path.dirname(target)
+        fields["lacks_folder"] = target
     must_look = kind == "stop" and not watched.pace.is_training and stops_inside_window(profiler)
     if must_look:
         fields["worked"] = True  # Until it is known, in case the handler crashes.
     if process.calls.handler_of is watched:
         fields["in_handler"] = True
     if kind != "other-step":
-        stack, thread = process.log.stack(), process.calls.thread
-        process.log.write(kind, profiler=watched.number, stack=stack, method=method, thread=thread, **fields)
+        process.log.write(kind, profiler=watched.number, stack=process.log.stack(), method=method, **fields)
     if kind == "step" and not watched.is_lightnings:
         process.log.last_step = (id(profiler), caller.f_code, caller.f_lasti), watched
     process.calls.inside = watched
@@ -110,6 +111,16 @@ def _log_call(
             process.log.write("amend", profiler=watched.number, of=kind, fields={"worked": worked})
 
     return after
+
+
+def _is_new_annotation(watched: Watched, profiler: Any, caller: FrameType) -> bool:
+    """A call in every iteration is logged once for each state that it meets. Lightning's own are not the user's."""
+    if "lightning" in str(caller.f_globals.get("__name__")).partition(".")[0]:
+        return False
+    call = caller.f_code, caller.f_lasti, profiler.current_action, watched in state.current.recording
+    is_new = call not in watched.annotations or state.current.calls.handler_of is watched
+    watched.annotations.add(call)
+    return is_new
 
 
 def _note_step(watched: Watched, profiler: Any) -> None:
@@ -150,6 +161,8 @@ def _details(
         state.current.capturing.discard(watched)
         state.current.unstepped.discard(watched)
         return {"worked": watched.pace.has_worked, "cut_short": _is_failure(sys.exc_info()[1])}
+    if kind == "annotate":
+        return {}
     fields = plain_arguments(positional, keywords)
     path = positional[0] if positional else keywords.get("path")
     if kind == "export" and isinstance(path, str):

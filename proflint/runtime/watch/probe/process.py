@@ -29,6 +29,7 @@ class Watched:
         self.step_num = 0
         """What the profiler's own counter holds, unless the program has assigned to it."""
         self.is_stopping = False
+        self.annotations: set[object] = set()
         self.updates: Counter[int] = Counter()
         """Each optimizer's steps, until the profiler's first."""
 

@@ -17,7 +17,7 @@ def before_open(profiler: Any, positional: tuple[Any, ...], keywords: dict[str, 
     watched, _ = process.owner(profiler)
     # To stop during a warm-up, torch opens a recording and closes it at once.
     if watched is not None and not watched.is_stopping:
-        process.log.write("opened", profiler=watched.number, thread=process.calls.thread)
+        process.log.write("opened", profiler=watched.number, thread=_this_thread())
         process.recording[watched] = OtherThreads()
 
 
@@ -30,9 +30,13 @@ def before_close(profiler: Any, positional: tuple[Any, ...], keywords: dict[str,
 
     def after(result: Any) -> None:
         held = contents(profiler) if sys.exc_info()[1] is handled else {}
-        process.log.write("closed", profiler=number, thread=process.calls.thread, contents=held, busiest=busiest)
+        process.log.write("closed", profiler=number, thread=_this_thread(), contents=held, busiest=busiest)
 
     return after
+
+
+def _this_thread() -> tuple[int, str]:
+    return state.current.calls.thread, threading.current_thread().name
 
 
 def before_thread_ends(thread: threading.Thread, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
