@@ -35,9 +35,7 @@ def install_probe(folder: Path, environment: Mapping[str, str]) -> dict[str, str
     """The environment in which Python loads the probe, and logs to `folder`."""
     here = Path(__file__).parent
     shutil.copyfile(here / "startup.py", folder / "sitecustomize.py")
-    (folder / startup.PROBE_FOLDER).mkdir()
-    for module in (here / "probe").glob("*.py"):
-        shutil.copyfile(module, folder / startup.PROBE_FOLDER / module.name)
+    shutil.copytree(here / "probe", folder / startup.PROBE_FOLDER)  # With its bytecode, for a Python like this one.
     search_path = os.pathsep.join(filter(None, [str(folder), environment.get("PYTHONPATH")]))
     return {**environment, "PYTHONPATH": search_path}
 

@@ -15,10 +15,10 @@ from types import ModuleType
 from typing import Any
 
 from . import calls, windows
+from . import process as state
 from .process import safely
 
 _KINDS = {
-    "step": ("step",),
     "toggle": ("toggle_collection_dynamic",),
     "annotate": ("add_metadata", "add_metadata_json"),
     "export": ("export_chrome_trace",),
@@ -55,6 +55,37 @@ def _wrap(cls: type, name: str, before: Callable[..., Callable[[Any], None] | No
     setattr(cls, name, member.getter(wrapper) if isinstance(member, property) else wrapper)
 
 
+def _wrap_step(cls: Any) -> None:
+    """Like `_wrap`, but a step that repeats the last is only counted. That is inline: each call meets cold caches."""
+    original, before = cls.step, functools.partial(calls.before_call, "step", "step")
+
+    @functools.wraps(original)
+    def wrapper(self: Any, /, *positional: Any, **keywords: Any) -> Any:
+        process, caller, after = state.current, sys._getframe(1), None
+        last = process.log.last_step
+        is_repeat = last and last[0] == id(self) and last[1] is caller.f_code and last[2] == caller.f_lasti
+        if last and is_repeat and last[3].step_num == self.step_num:
+            process.log.repeats[0] += 1
+            watched = process.calls.inside = last[3]
+            watched.step_num += 1
+            watched.pace.nodes_at_step = watched.pace.count_graph_nodes()
+        else:
+            last, after = None, safely(before, self, positional, keywords)
+        try:
+            return original(self, *positional, **keywords)
+        except BaseException as error:
+            if error.__traceback__ is not None:
+                error.__traceback__ = error.__traceback__.tb_next
+            raise
+        finally:
+            if last:
+                process.calls.inside = None
+            elif after is not None:
+                safely(after, None)
+
+    cls.step = wrapper
+
+
 def _watch_profiler(cls: type, api: str) -> None:
     _wrap(cls, "__init__", functools.partial(calls.before_create, api))
     # torch.profiler's `__enter__` and `__exit__` go through `start` and `stop`, which a subclass may override.
@@ -67,6 +98,7 @@ def _watch_profiler(cls: type, api: str) -> None:
 def _watch(module: ModuleType) -> None:
     if module.__name__ == "torch.profiler.profiler":
         _watch_profiler(module.profile, "profile")
+        _wrap_step(module.profile)
         _wrap(module.profile, "_trace_ready", calls.before_handler)
     elif module.__name__ == "torch.autograd.profiler":
         _wrap(module.profile, "_start_trace", windows.before_open)

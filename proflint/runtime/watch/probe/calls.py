@@ -39,24 +39,7 @@ def before_lightning_profiler(profiler: Any, positional: tuple[Any, ...], keywor
 def before_call(
     kind: str, method: str, profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Callable[[Any], None] | None:
-    process, caller = state.current, sys._getframe(3)  # Past `safely` and the wrapper.
-    call, last = (id(profiler), caller.f_code, caller.f_lasti), process.log.last_step
-    if kind == "step" and last and last[0] == call and last[1].step_num == profiler.step_num:
-        process.log.repeats[0] += 1
-        watched = process.calls.inside = last[1]
-        watched.step_num += 1
-        watched.pace.step()
-        return _leave
-    return _log_call(kind, method, caller, profiler, positional, keywords)
-
-
-def _leave(result: Any) -> None:
-    state.current.calls.inside = None
-
-
-def _log_call(
-    kind: str, method: str, caller: FrameType, profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
-) -> Callable[[Any], None] | None:
+    caller = sys._getframe(3)  # Past `safely` and the wrapper.
     process = state.current
     watched, role = process.owner(profiler)
     if watched is None or process.calls.inside is not None:
@@ -91,7 +74,7 @@ def _log_call(
     if kind != "other-step":
         process.log.write(kind, profiler=watched.number, stack=process.log.stack(), method=method, **fields)
     if kind == "step" and not watched.is_lightnings:
-        process.log.last_step = (id(profiler), caller.f_code, caller.f_lasti), watched
+        process.log.last_step = id(profiler), caller.f_code, caller.f_lasti, watched
     process.calls.inside = watched
     watched.is_stopping = kind == "stop"
 

@@ -15,26 +15,26 @@ class Pace:
     """Tells whether work was done since a profiler's start or last step, as it is in a loop that steps first."""
 
     def __init__(self) -> None:
-        self._count_graph_nodes: Callable[[], int] = getattr(sys.modules["torch"]._C._autograd, "_get_sequence_nr", int)
+        self.count_graph_nodes: Callable[[], int] = getattr(sys.modules["torch"]._C._autograd, "_get_sequence_nr", int)
         self._started: float | None = None
-        self._nodes_at_start = self._nodes_at_step = self._count_graph_nodes()
+        self._nodes_at_start = self.nodes_at_step = self.count_graph_nodes()
 
     def start(self) -> None:
         self._started = time.thread_time()
-        self._nodes_at_start = self._nodes_at_step = self._count_graph_nodes()
+        self._nodes_at_start = self.nodes_at_step = self.count_graph_nodes()
 
     def step(self) -> None:
-        self._nodes_at_step = self._count_graph_nodes()
+        self.nodes_at_step = self.count_graph_nodes()
 
     @property
     def is_training(self) -> bool:
         """Whether autograd has built graphs under this profiler. Its counter then shows all work that matters."""
-        return self._count_graph_nodes() != self._nodes_at_start
+        return self.count_graph_nodes() != self._nodes_at_start
 
     @property
     def has_worked(self) -> bool:
         if self.is_training:
-            return self._count_graph_nodes() != self._nodes_at_step
+            return self.count_graph_nodes() != self.nodes_at_step
         return self._started is None or time.thread_time() - self._started >= _LEAST_WORK
 
 

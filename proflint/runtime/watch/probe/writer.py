@@ -49,8 +49,8 @@ class Log:
         self._sources: set[str] = set()
         self._opening = threading.Lock()
         self.repeats = memoryview(bytearray(8)).cast("Q")
-        self.last_step: tuple[object, Watched] | None = None
-        """The call and the profiler of the last line, if that was a step."""
+        self.last_step: tuple[int, CodeType, int, Watched] | None = None
+        """If the last line was a step: the `id` of its profiler, its caller's code and instruction, and its record."""
 
     def write(self, kind: str, **fields: Any) -> None:
         if self._descriptor is None:
