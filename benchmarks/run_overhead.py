@@ -3,7 +3,8 @@
     python benchmarks/run_overhead.py [--steps 4000] [--pairs 5] [--record-all]
 
 The two commands of a pair take turns on one core, so whatever else the machine does slows both alike. Their CPU times
-are compared, and proflint's own process counts too. That is what the wall time grows by if no core is free.
+are compared. With a core free, the job takes longer by what its own process gains, and by the time before that starts
+and after it ends, which is measured alone. With none free, all of proflint's process counts too.
 """
 
 import argparse
@@ -12,14 +13,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 # Left to itself, glibc hands memory back or not by the luck of the heap's layout: equal runs then differ by 5%.
 ENVIRONMENT = {**os.environ, "MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 PROGRAM = """
-import sys, time
+import atexit, sys, time
+
+born = time.time()
+atexit.register(lambda: print(time.process_time(), time.time() - born))
 import torch
 from torch.profiler import profile, schedule, tensorboard_trace_handler
 
@@ -35,23 +41,31 @@ with profile(schedule=windows, on_trace_ready=tensorboard_trace_handler("log")) 
         torch.nn.functional.mse_loss(model(batch), batch).backward()
         optimizer.step()
         prof.step()
-print(time.process_time())
 """
 
 
-def cpu_seconds(folder: str, arguments: list[str], watched: bool) -> tuple[float, float]:
-    """Of the whole command, and of the training process up to its last line."""
+class Seconds(NamedTuple):
+    command_cpu: float
+    training_cpu: float
+    around: float
+    """Wall time before the program's first line and after its last."""
+
+
+def timed(folder: str, arguments: list[str], watched: bool) -> Seconds:
     prefix = [sys.executable, "-m", "proflint", "run", "--fail-fast", "--"] if watched else []
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         command = [*prefix, sys.executable, "train.py", *arguments]
+        began = time.time()
         process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors, env=ENVIRONMENT)
         _, process.returncode, usage = os.wait4(process.pid, 0)
+        wall = time.time() - began
         output.seek(0)
         errors.seek(0)
         report = errors.read()
         if process.returncode or (watched and "(sound)" not in report):
             sys.exit(f"the run failed:\n{report}")
-        return usage.ru_utime + usage.ru_stime, float(output.read())
+        training_cpu, inside = map(float, output.read().split())
+        return Seconds(usage.ru_utime + usage.ru_stime, training_cpu, wall - inside)
 
 
 def main() -> None:
@@ -60,17 +74,25 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--record-all", action="store_true", help="use no schedule; try it with --steps 400")
     options = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         Path(folder, "train.py").write_text(PROGRAM)
-        measure = partial(cpu_seconds, folder, [str(options.steps), str(options.record_all)])
+        measure = partial(timed, folder, [str(options.steps), str(options.record_all)])
+        # What is left to do at the end depends on the traces, and so on the steps only if all are recorded.
+        short = measure if options.record_all else partial(timed, folder, ["40", "False"])
+        around = statistics.median(short(True).around - short(False).around for _ in range(options.pairs))
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         pairs = [tuple(pool.map(measure, (False, True))) for _ in range(options.pairs)]
 
-    print(f"without proflint: {statistics.median(plain[0] for plain, _ in pairs):.1f} s for {options.steps} steps")
-    for part, name in enumerate(("whole command", "training process")):
-        ratios = sorted(watched[part] / plain[part] for plain, watched in pairs)
-        added = statistics.median(watched[part] - plain[part] for plain, watched in pairs)
-        print(f"{name}: {statistics.median(ratios):.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f}), {added:+.2f} s")
+    seconds = statistics.median(plain.command_cpu for plain, _ in pairs)
+    inside = statistics.median(watched.training_cpu - plain.training_cpu for plain, watched in pairs)
+    print(f"without proflint: {seconds:.1f} s for {options.steps} steps")
+    print(f"added in the training process: {inside:.2f} s; before and after it: {around:.2f} s")
+    ratios = {
+        "a core free": [1 + (it.training_cpu - plain.training_cpu + around) / plain.command_cpu for plain, it in pairs],
+        "no core free": [it.command_cpu / plain.command_cpu for plain, it in pairs],
+    }
+    for name, each in ratios.items():
+        print(f"with {name}: {statistics.median(each):.3f} ({min(each):.3f} to {max(each):.3f})")
 
 
 if __name__ == "__main__":

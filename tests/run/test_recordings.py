@@ -110,6 +110,14 @@ PROGRAMS = {
     "resumed-in-warm-up": (RESUMED.format(first=19), None),
     "resumed-too-early": (RESUMED.format(first=5), "error[schedule-exceeds-loop] the loop ends before the profiler"),
     "resumed-past-the-window": (RESUMED.format(first=100), "warning[empty-recording] `step_num` set to 100"),
+    "resumed-when-finished": (
+        RESUMED.format(first=0).replace("range(8)", "range(8, 8)"),
+        "error[schedule-exceeds-loop] before its first step()",
+    ),
+    "step-always-skipped": (
+        RESUMED.format(first=0).replace("work()", "work(); continue"),
+        "error[missing-step] never called",
+    ),
     "own-schedule-too-late": (
         OWN_SCHEDULE.format(action="Action.RECORD if step > 9 else Action.NONE"),
         "warning[empty-recording] opened no window in 4 steps",

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from proflint.bugs import describe_bug
 from proflint.finding import Finding, Location, once_per_site
 from proflint.linting import is_failure
+from proflint.runtime.watch.growth import Growth
 from proflint.runtime.watch.launch import Ending
 from proflint.runtime.watch.log import LogFolder, ProcessLog
 from proflint.source.config import Config
@@ -27,7 +29,7 @@ _PLAIN_EARLY = frozenset(
         *("missing-folder", "read-too-early", "exported-twice", "unbounded-capture", "ignored-argument"),
     }
 )
-_INTERVAL_S = 0.5
+_INTERVAL_S = 1.0
 # Reviews may take this much CPU time at first, and then this share of the job's time.
 _FIRST_CPU_S, _CPU_SHARE = 2.0, 0.005
 
@@ -69,9 +71,7 @@ class Follower:
 
     def _follow(self, pid: int, is_over: Event) -> None:
         # This module is loaded before the command starts. The checks take a moment, which need not hold it up.
-        from proflint.runtime.watch.growth import Growth
-        from proflint.runtime.watch.processes import end_job
-
+        import_module("proflint.runtime.watch.findings")
         began, spent, growth = time.monotonic(), 0.0, Growth()
         reviewed: list[object] = []
         while not is_over.wait(_INTERVAL_S):
@@ -85,6 +85,8 @@ class Follower:
                 reviewed, news = progress, self._look(logs)
             spent += time.process_time() - before
             if self._fail_fast and is_failure(news, self._config_for) and not is_over.is_set():
+                from proflint.runtime.watch.processes import end_job
+
                 self.ended_job = True
                 end_job(pid, (log.pid for log in logs), self._logs.folder)
                 return

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from proflint.runtime.watch.log import ProcessLog
-from proflint.runtime.watch.processes import private_memory
 from proflint.runtime.watch.recording import Window
 
 _TOO_MUCH = 500_000_000
-_MOST_AT_ONCE = 25_000_000
-"""What one sample may count for. Loading a model is a few large jumps, and a recording is a long slope."""
+_MOST_AT_ONCE = 50_000_000
+"""What one sample, a second after the last, may count for. Loading a model is a few large jumps, and a recording is a long slope."""
 
 
 @dataclass
@@ -24,6 +23,8 @@ class Growth:
 
     def sample(self, log: ProcessLog) -> None:
         for window in (windows[-1] for windows in log.windows.values() if windows[-1].is_open):
+            from proflint.runtime.watch.processes import private_memory  # Most sound jobs never need psutil.
+
             if (memory := private_memory(log.pid)) is not None:
                 self.add(window, memory)
 

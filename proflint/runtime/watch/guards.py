@@ -68,6 +68,23 @@ def may_be_stepped_later(creation: Site, sites: Sites) -> bool:
     return False
 
 
+def loop_that_never_ran(creation: Site, sites: Sites) -> Site | None:
+    """For a profiler that was never stepped: a loop beside it that would have stepped it in any whole iteration."""
+    names, calls = _names_given(creation), _calls(sites)
+    builders = {each.function for each in calls if each.site.statement is creation.statement}
+    held = {site.text for site, _ in _guards(creation)}
+    for each in calls:
+        loop = each.site.statement and each.site.statement.parent
+        if each.call.name != "step" or each.receiver not in names or each.function not in builders:
+            continue
+        if isinstance(loop, ir.For | ir.While) and creation.start < loop.start:
+            header = Site(each.site.document, loop.start, loop.header_end, loop, creation.caller)
+            skips = any(isinstance(part, ir.Leave) and part.kind == "continue" for part in ir.within(loop))
+            if not skips and all(site.text in held for site, _ in _guards(header)):
+                return header
+    return None
+
+
 def unreached_start(creation: Site, sites: Sites, command: Sequence[str]) -> Site | None:
     """For a profiler that was never started: the test of a step number that kept it so.
 

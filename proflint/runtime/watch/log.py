@@ -1,6 +1,7 @@
 """Reads the logs that the probe writes, also while it is still writing them."""
 
 import json
+import os
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,13 +55,13 @@ class ProcessLog:
 class LogFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._readers: dict[Path, _Reader] = {}
+        self._readers: dict[str, _Reader] = {}
 
     def read(self) -> list[ProcessLog]:
         """Brings the logs up to date, and reads no line twice."""
-        for path in self.folder.glob("*.log"):
-            if path not in self._readers and path.stat().st_size:
-                self._readers[path] = _Reader(path)
+        for name in os.listdir(self.folder):
+            if name.endswith(".log") and name not in self._readers and (self.folder / name).stat().st_size:
+                self._readers[name] = _Reader(self.folder / name)
         return sorted((reader.read() for reader in self._readers.values()), key=lambda log: log.pid)
 
 
@@ -70,6 +71,7 @@ class _Reader:
         self._position = 0
         self._log = ProcessLog()
         self._stacks: dict[int, tuple[Frame, ...]] = {}
+        self._builders: dict[int | None, tuple[Frame, ...]] = {}
         # The steps since anything else happened. Counting them keeps a run of a million steps small.
         self._repeating: dict[tuple[object, ...], Entry] = {}
         self._last_step: Entry | None = None
@@ -130,7 +132,12 @@ class _Reader:
                 self._add_call(kind, record)
 
     def _entry(self, kind: str, record: dict[str, Any]) -> Entry:
-        return Entry(kind, record.get("profiler"), self._stacks.get(record.get("stack", -1), ()), record)
+        number, stack = record.get("profiler"), self._stacks.get(record.get("stack", -1), ())
+        if kind == "create":
+            self._builders[number] = tuple(frame for frame in stack if not frame.is_library)
+        elif len(stack) == 1 and stack[0].is_library:  # As in `Thread(target=prof.stop)`.
+            stack += self._builders.get(number, ())
+        return Entry(kind, number, stack, record)
 
     def _add_call(self, kind: str, record: dict[str, Any]) -> None:
         key = (kind, record.get("profiler"), record.get("stack"), record.get("optimizer"))

@@ -9,7 +9,7 @@ from proflint.flow.domain.site import Site
 from proflint.flow.timeline.tracked import Profiler
 from proflint.runtime.diagnosis import compile_in_window
 from proflint.runtime.trace import Trace
-from proflint.runtime.watch.guards import may_be_stepped_later, unreached_start
+from proflint.runtime.watch.guards import loop_that_never_ran, may_be_stepped_later, unreached_start
 from proflint.runtime.watch.log import Entry, ProcessLog
 from proflint.runtime.watch.outcome import Outcome
 from proflint.runtime.watch.recording import Contents, Window
@@ -58,7 +58,12 @@ def check(outcome: Outcome, profiler: Profiler, process: Process, known: Sequenc
     if empty is not None:
         is_crossed = any(window.is_crossed for window in outcome.windows)
         empty.causes = frozenset(rules & {"nested-profiler"} if is_crossed else rules - _SILENT_ON_EMPTINESS)
+    no_iteration = _no_iteration(profiler, process) if "missing-step" in rules else None
+    for problem in known:
+        if no_iteration and problem.rule == "missing-step":
+            problem.causes |= {no_iteration.rule}
     problems = [
+        no_iteration,
         _compile_in_window(outcome, process),
         None if profiler.is_toggled or "unbounded-capture" in rules else _unbounded_capture(outcome, process),
         _no_step_so_far(outcome, profiler, process) if process.interrupted else None,
@@ -139,6 +144,24 @@ def _no_step_so_far(outcome: Outcome, profiler: Profiler, process: Process) -> P
     )
 
 
+def _no_iteration(profiler: Profiler, process: Process) -> Problem | None:
+    """To a run, a loop over nothing looks like a missing step. It is what resuming a finished job does."""
+    loop, schedule = loop_that_never_ran(profiler.site, process.sites), profiler.exact_schedule
+    if loop is None or schedule is None:
+        return None
+    return Problem(
+        rule="schedule-exceeds-loop",
+        severity="error" if schedule.first_recorded else "warning",
+        site=loop,
+        message="the loop ends before its first step()",
+        effect="no step is recorded",
+        help=f"run at least {counted(schedule.steps_needed, 'iteration')}; "
+        "look for an empty loader, or a checkpoint that is already at the last step",
+        label="0 steps",
+        steps=schedule.draw(0),
+    )
+
+
 def _closed_on_another_thread(outcome: Outcome, process: Process) -> Problem | None:
     window = next((each for each in outcome.windows if each.is_crossed and not each.may_hold_work), None)
     if window is None or window.closed_on is None:
@@ -216,7 +239,7 @@ def _working_thread(windows: Sequence[Window]) -> tuple[str, float] | None:
 def _empty_windows(outcome: Outcome, profiler: Profiler, process: Process) -> Problem | None:
     is_saved = bool(outcome.files or outcome.calls("handler"))
     is_one_of_several = outcome.origin in process.fruitful
-    if not is_saved and (is_one_of_several or not outcome.calls("read", "table")):
+    if not is_saved and (is_one_of_several or not outcome.calls("read", "table", "inspect")):
         return None  # An empty block is a known way to warm the profiler up.
     thread = _working_thread(outcome.windows)
     if thread is None and any(each.labels or each.python_calls >= _MANY_PYTHON_CALLS for each in outcome.contents):
