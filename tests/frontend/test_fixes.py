@@ -32,7 +32,7 @@ WAYS_TO_SAVE = {
 def test_every_other_byte_is_kept_and_fixing_twice_changes_nothing(write, cli, save):
     file = write("a.py", save(BAD))
     first = cli("--fix")
-    assert (first.exit_code, first.stdout) == (0, "Checked 1 file: 1 fixed, no findings left.\n")
+    assert (first.exit_code, first.stdout.splitlines()[0]) == (0, "Checked 1 file: 1 fixed, no findings left.")
     assert file.read_bytes() == save(GOOD)
     inode = file.stat().st_ino
     assert cli("--fix").exit_code == 0

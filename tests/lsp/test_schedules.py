@@ -89,3 +89,10 @@ async def test_hints_are_refreshed_when_another_file_changes_them(editor, tmp_pa
     editor.write(tmp_path / "settings.py", "WAIT = 2\n")
     await asyncio.wait_for(editor.hints_are_stale.wait(), PATIENCE)
     assert [hint.label for hint in await editor.hints(uri)] == ["records steps 3-5, needs 6"]
+
+
+async def test_hover_on_a_profiler_tells_how_far_it_was_checked(editor, tmp_path):
+    source = GOOD.replace("range(", "unknown(")
+    uri = editor.open(tmp_path / "train.py", source)
+    text = (await hover_on(editor, uri, "profile(")).contents.value
+    assert "torch.profiler.profile, checked in part" in text and "the loop's length comes from `unknown(" in text

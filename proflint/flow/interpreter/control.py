@@ -62,7 +62,8 @@ def branch(m: Machine, guard: Guard, then: Action, otherwise: Action) -> Value:
         if not isinstance(last, Jump):
             continue
         # What follows a loop's exit test is not guarded by it: it runs in every iteration there is.
-        is_exit_test = last.kind in ("break", "finish", "raise", "exit")
+        leaves_own_loop = last.kind == "return" and "continue" in m.frame.targets
+        is_exit_test = leaves_own_loop or last.kind in ("break", "finish", "raise", "exit")
         if is_exit_test if varies(guard) else len(m.fact_cells.values) > MOST_FACTS:
             going_on.changes = {key: each for key, each in going_on.changes.items() if key[0] is not m.fact_cells}
     return _rejoin(m, [(guard, first), (True, second)])

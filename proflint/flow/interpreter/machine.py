@@ -11,7 +11,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from proflint.flow.domain import conditions
-from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, NothingRaised, Origin, Source
+from proflint.flow.domain.conditions import (
+    Atom,
+    Both,
+    Condition,
+    Facts,
+    Gap,
+    Guard,
+    LoopId,
+    NothingRaised,
+    Origin,
+    Source,
+)
 from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, Mark, Store
@@ -266,6 +277,12 @@ class Machine:
     def assume(self, condition: Condition, holds: bool = True) -> None:
         for fact, answer in conditions.implied(condition, holds):
             self.store.write(self.fact_cells, fact, _HOLDS[answer])
+        # Of two things that do not both hold, one rules out the other.
+        for pair in [each for each in self.fact_cells.values if isinstance(each, Both)]:
+            rest = conditions.both(self.decide(pair.left), self.decide(pair.right))
+            if not isinstance(rest, bool | Both):
+                for fact, follows in conditions.implied(rest, False):
+                    self.store.write(self.fact_cells, fact, _HOLDS[follows])
 
     def decide(self, guard: Guard) -> Guard:
         return conditions.decide(guard, self._known)

@@ -40,6 +40,7 @@ from proflint.flow.interpreter.escapes import escape, profilers_in, put, reflect
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.timeline.tracked import Profiler
+from proflint.model import signatures
 from proflint.syntax import ir
 
 _MANGLED_NAME = re.compile(r"_[^_]\w*?(__\w+)")
@@ -151,10 +152,14 @@ def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
             # Reading from None raises, so that alternative goes no further.
             present = without(owner, is_none)
             # Code that holds either kind of profiler has its own way of telling them apart.
-            apis = {each.api for each in alternatives(present) if isinstance(each, Profiler)}
-            if len(apis) > 1:
+            kinds = {each.api if isinstance(each, Profiler) else None for each in alternatives(present)}
+            if len(kinds - {None}) > 1:
                 m.need(present)
-            with m.using(is_hedged=m.is_hedged or len(apis) > 1):
+            with m.using(
+                is_hedged=m.is_hedged
+                or (len(kinds) > 1 and name not in signatures.PROFILE_METHODS)
+                or len(kinds - {None}) > 1
+            ):
                 return for_each_alternative(m, present, lambda each: get_attribute(m, each, name, site))
         case External():
             return m.library.attribute(m, owner, name, site)

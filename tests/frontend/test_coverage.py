@@ -1,0 +1,106 @@
+import json
+import textwrap
+
+import pytest
+
+from proflint import find_profilers
+from proflint.flow.domain import limits
+from proflint.flow.interpreter import slicing
+
+HEADER = "import torch\nfrom torch.profiler import profile, schedule, tensorboard_trace_handler\n"
+PLAN = "schedule=schedule(wait=1, warmup=1, active=3, repeat=1), on_trace_ready=tensorboard_trace_handler('log')"
+
+
+def looping(iterable, arguments=PLAN):
+    return f"{HEADER}with profile({arguments}) as prof:\n    for x in {iterable}:\n        work(x)\n        prof.step()\n"
+
+
+@pytest.fixture
+def listed(cli, write):
+    def listed(source, name="train.py"):
+        write(name, textwrap.dedent(source))
+        result = cli("check", "--show-profilers", "--format", "json")
+        assert result.exit_code == 0
+        return json.loads(result.stdout)
+
+    return listed
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("print(1)\n", "No profiler was found."),
+        (looping("range(8)"), "Found 1 profiler, checked fully."),
+        (looping("loader"), "Found 1 profiler, 1 checked only in part. --show-profilers says where, and what to try."),
+    ],
+)
+def test_the_line_after_the_count(cli, write, source, line):
+    write("train.py", source)
+    assert cli().stdout.splitlines() == ["Checked 1 file: no findings.", line]
+
+
+def test_a_profiler_in_full_sight(listed):
+    (found,) = listed(looping("range(8)"))
+    assert (found["path"], found["line"], found["checked"], found["reasons"]) == ("train.py", 3, "fully", [])
+    assert (found["schedules"], found["steps"]) == (["wait=1, warmup=1, active=3, repeat=1"], ["8"])
+    assert found["drawings"][0].startswith("wuRRR...|")
+    assert [[each["line"] for each in found[verb]] for verb in ("started", "stepped", "stopped")] == [[3], [6], [3]]
+
+
+def test_a_faulty_profiler_is_checked_fully_and_the_list_exits_0(listed):
+    assert [each["checked"] for each in listed(looping("range(2)"))] == ["fully"]
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "words"),
+    [
+        (looping("range(len(loader))"), 4, "comes from `range(len(loader))`, and the schedule needs at least 5 steps"),
+        (looping("range(8)", "schedule=schedule(wait=pick(), warmup=1, active=3)"), 3, "`wait` is not known"),
+        (looping("range(8)", "schedule=pick()"), 3, "whether it has a schedule"),
+        (f"{HEADER}import lib\nwith profile({PLAN}) as prof:\n    lib.train(prof)\n", 5, "unseen code gets hold of it"),
+        (f"{HEADER}def make():\n    return profile({PLAN})\n", 4, "unseen code gets hold of it"),
+        (f"{HEADER}raise SystemExit\nwith profile() as prof:\n    work()\n", 4, "no way to this call"),
+        ("from lightning.pytorch.profilers import PyTorchProfiler\nkept = PyTorchProfiler()\n", 2, "no `fit`"),
+    ],
+)
+def test_each_gap_has_its_place_and_reason(listed, source, line, words):
+    (found,) = listed(source)
+    assert found["checked"] == "partly"
+    assert [(each["path"], each["line"]) for each in found["reasons"] if words in each["message"]] == [("train.py", line)]
+
+
+def test_an_unknown_length_is_no_gap_without_a_schedule(listed):
+    source = looping("loader", "on_trace_ready=tensorboard_trace_handler('log')")
+    assert [each["checked"] for each in listed(source)] == ["fully"]
+
+
+def test_the_limit_on_effort_is_a_gap(listed, monkeypatch):
+    source = f"{HEADER}def tick(p):\n    p.step()\nwith profile({PLAN}) as prof:\n" + "    work(); tick(prof)\n" * 6
+    assert limits.MOST_CALLS > 6 and listed(source)[0]["checked"] == "fully"
+    monkeypatch.setattr(slicing, "MOST_CALLS", 2)
+    assert any("limit on effort" in each["message"] for each in listed(source)[0]["reasons"])
+
+
+def test_a_factory_is_listed_once_for_all_its_callers(listed, write):
+    for name, count in (("a.py", 8), ("b.py", 9)):
+        write(name, f"from tools import make\nwith make() as p:\n    for _ in range({count}):\n        f(); p.step()\n")
+    (found,) = listed(f"{HEADER}def make():\n    return profile({PLAN})\n", "tools.py")
+    assert (found["path"], found["checked"], sorted(found["steps"])) == ("tools.py", "fully", ["8", "9"])
+
+
+def test_the_text_lists_what_the_json_does(cli, write):
+    write("train.py", looping("loader"))
+    rows = cli("--show-profilers").stdout.splitlines()
+    assert rows[0] == "train.py:3:6: torch.profiler.profile, checked in part"
+    assert "  stepped  train.py:6:9" in rows and rows[-1] == "Found 1 profiler, 1 checked only in part."
+    assert any(row.startswith("  gap      train.py:4:5: the loop's length comes from `loader`") for row in rows)
+
+
+@pytest.mark.parametrize("flags", [["--fix"], ["--diff"], ["--format", "sarif"]])
+def test_flags_that_do_not_go_with_it(cli, flags):
+    assert cli("--show-profilers", *flags).exit_code == 2
+
+
+def test_the_python_api(write):
+    (found,) = find_profilers(write("train.py", looping("loader")))
+    assert (found.path, found.line, found.checked, found.reasons[0].location.line) == ("train.py", 3, "partly", 4)
