@@ -60,7 +60,7 @@ class Project:
         """The file of an imported module. A package is its `__init__.py`, whether or not that exists."""
         found = self.find_from(os.path.dirname(importer), module, level)
         # A script called profile.py or queue.py that imports that name does not mean itself.
-        return None if found == importer and not level else found
+        return None if found == importer and not level and not importer.endswith(_PACKAGE_FILE) else found
 
     def find_from(self, folder: str, module: str, level: int = 0) -> str | None:
         """Like `find`, for any importer in `folder`."""

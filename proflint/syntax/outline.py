@@ -59,6 +59,10 @@ class Definition:
         is_static = "staticmethod" in self.outline.code[self.start : self.name_start]
         return next(iter(self.parameters), None) if self.owner and self.kind == "function" and not is_static else None
 
+    @property
+    def is_called_on_the_class(self) -> bool:
+        return self.name == "__init_subclass__" or "classmethod" in self.outline.code[self.start : self.name_start]
+
     @cached_property
     def parameters(self) -> list[str]:
         """Those that can be given by position."""

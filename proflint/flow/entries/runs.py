@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
 
 from proflint.flow.domain.conditions import Gap, Origin
 from proflint.flow.domain.values import Arguments, Choice, Class, Function
@@ -12,7 +13,8 @@ from proflint.flow.footprint.slice import Route
 from proflint.flow.footprint.summaries import is_abstract
 from proflint.flow.interpreter import calls, control, modules, slicing
 from proflint.flow.interpreter.machine import Frame, Knowledge, Machine, Observations
-from proflint.flow.timeline.events import Node, Protected, Timeline, events_in, profilers_of
+from proflint.flow.library.torch.behaviour import run_handler
+from proflint.flow.timeline.events import HandlerRun, Node, Protected, Timeline, events_in, profilers_of
 from proflint.flow.timeline.tracked import Profiler
 from proflint.source.document import Document
 from proflint.syntax import ir
@@ -179,8 +181,18 @@ def _to_the_end(m: Machine, program: control.Action) -> list[Node]:
                 calls.call(m, callback, Arguments(m.site(0, 0)))
 
     cleanup, _ = control.capture(m, at_exit)
+    _run_unheard_handlers(m, nodes)
     m.at_exit = m.store.allocate()
     return [Protected(nodes, cleanup)] if any(node.profilers for node in cleanup) else nodes
+
+
+def _run_unheard_handlers(m: Machine, nodes: list[Node]) -> None:
+    """Unseen code may step or stop a profiler. What its handler then does can be checked all the same."""
+    heard = {each.profiler for each in m.seen.records if isinstance(each, HandlerRun)}
+    for event in events_in(nodes):
+        if event.kind == "escape" and event.possible & {"step", "stop"} and event.profiler not in heard:
+            heard.add(event.profiler)
+            control.explore(m, partial(run_handler, m, event.profiler, event.site))
 
 
 def _origin(profiler: Profiler) -> Hashable:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from proflint.flow.domain.hints import words
+from proflint.flow.domain.hints import serves_tests_of, words
 from proflint.flow.domain.site import Site
 from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.summaries import summarise
@@ -132,17 +132,23 @@ class _Walk:
 
     def global_reads(self, file: str, name: str, only: Definition | None = None) -> Iterator[Read]:
         for user, alias in self._index.users(file, name):
-            for tree in self._trees([user] if only in (None, user) else []):
+            for tree in self._trees([user] if only in (None, user) and not serves_tests_of(user.file, file) else []):
                 yield from ((tree, each) for each in tree.names.get(alias, ()) if tree.is_global(each))
                 yield from ((tree, read) for read, owner in tree.attributes.get(alias, ()) if _is_imported(tree, owner))
 
     def attribute_reads(self, cls: Definition, name: str, methods: Iterable[Definition]) -> Iterator[Read]:
-        """On `self` in these methods, and on any other object anywhere."""
+        """On `self` in these methods, and on any other object anywhere. A test is no user."""
         spelled = {name, "getattr", "vars", "__dict__"}
-        for tree in self._trees(d for d in methods if not spelled.isdisjoint(d.mentions.attributes | d.mentions.names)):
-            reads = [*tree.attributes.get(name, ()), *tree.attributes.get(None, ())]
+        for tree in self._trees(
+            d
+            for d in methods
+            if not spelled.isdisjoint(d.mentions.attributes | d.mentions.names)
+            and not serves_tests_of(d.file, cls.file)
+        ):
+            by_any_name = () if tree.definition.is_called_on_the_class else tree.attributes.get(None, ())
+            reads = [*tree.attributes.get(name, ()), *by_any_name]
             yield from ((tree, read) for read, owner in reads if tree.is_receiver(owner))
-        outlines = self._index.with_foreign_attribute(name)
+        outlines = self._index.with_foreign_attribute(name, cls.file)
         users = (each for outline in outlines for each in outline.mentioning(name))
         for tree in self._trees(
             each for each in users if self._reaches_into_others(each, name) and self._may_mean(each, cls, name)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proflint import syntax
+from proflint.flow.domain.hints import serves_tests_of
 from proflint.flow.domain.limits import LONGEST_REEXPORT
 from proflint.flow.footprint.search_path import added_folders
 from proflint.source.document import Document
@@ -193,11 +194,11 @@ class Index:
             if is_near and (other := self.outline(file)):
                 yield other
 
-    def with_foreign_attribute(self, name: str) -> Iterator[Outline]:
+    def with_foreign_attribute(self, name: str, home: str) -> Iterator[Outline]:
         """The files that may read an attribute of this name from anything but `self`."""
         pattern = re.compile(rf"""{re.escape(name)}\b(?:(?<=[.'"]{re.escape(name)})(?<!\bself\.{re.escape(name)}))""")
         for file in self.search.with_word(name):
-            document = self.project.document(Path(file))
+            document = None if serves_tests_of(file, home) else self.project.document(Path(file))
             if document and pattern.search(document.text) and (outline := self.outline(file)):
                 yield outline
 

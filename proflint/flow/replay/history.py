@@ -128,6 +128,8 @@ class History:
     @cached_property
     def steps(self) -> Count:
         """How often `step()` is called in its longest life, up to its last stop."""
+        if "step" not in self.possible:
+            return ZERO
         stops = [each.state.steps for each in self.moments if each.event.kind == "stop"]
         finals = stops or [state.steps for state in self.endings]
         finals += [] if finals else [each.state.steps.shifted(1) for each in self.moments if each.event.kind == "step"]

@@ -123,7 +123,7 @@ class TorchProfiler(Profiler, Modelled):
         if kind == "step" and self.counter and not isinstance(steps := self.counter.values["step_num"], Unknown):
             m.store.write(self.counter, "step_num", binary(m, "+", m.narrow(steps), Const(1)))
         if kind == "stop" or (kind == "step" and not self.is_unscheduled):
-            _run_handler(m, self, arguments.site)
+            run_handler(m, self, arguments.site)
         if name == "start" and not arguments.is_statement and self._is_built_within(arguments.site):
             m.record(Dropped("start", self, arguments.site))
         if name in ("key_averages", "total_average", "events"):
@@ -143,7 +143,7 @@ class TorchProfiler(Profiler, Modelled):
         return any(start == call.start and end < call.end for start, end in spans)
 
 
-def _run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
+def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     """Runs `on_trace_ready` any number of times, and keeps its events aside: they say what each call does."""
     if is_none(profiler.handler) or m.handling is not None:
         return
