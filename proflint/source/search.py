@@ -5,7 +5,7 @@ import re
 import stat
 import time
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from proflint.source.decoding import LARGEST_FILE, MEGABYTE, SourceError, with_plain_spaces
@@ -85,6 +85,12 @@ def module_name(file: str) -> str:
     return os.path.basename(folder) if name == "__init__.py" else name.rpartition(".")[0]
 
 
+@lru_cache(maxsize=1024)
+def _whole_word(word: bytes) -> re.Pattern[bytes]:
+    """With the literal first, which is far faster to search for than a boundary."""
+    return re.compile(rb"%b\b(?<!\w%b)" % (re.escape(word), re.escape(word)))
+
+
 class Search:
     def __init__(self, files: Iterable[str], overlays: Mapping[str, Document]) -> None:
         self.files: dict[str, _File] = {}
@@ -112,14 +118,9 @@ class Search:
     def with_word(self, word: str) -> list[str]:
         """It may stand in a comment or a string."""
         if word not in self._with_word:
-            spelled = word.encode("utf-8", "replace")
-            self._with_word[word] = [
-                path for path, file in self.files.items() if spelled in file.code and self.has_word(path, word)
-            ]
+            self._with_word[word] = [path for path in self.files if self.has_word(path, word)]
         return self._with_word[word]
 
     def has_word(self, file: str, word: str) -> bool:
-        spelled = re.escape(word.encode("utf-8", "replace"))
-        return bool(
-            re.search(rb"%b\b(?<!\w%b)" % (spelled, spelled) if word.isascii() else spelled, self.files[file].code)
-        )
+        spelled, code = word.encode("utf-8", "replace"), self.files[file].code
+        return spelled in code and (not word.isascii() or bool(_whole_word(spelled).search(code)))

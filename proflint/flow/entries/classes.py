@@ -20,7 +20,7 @@ from proflint.flow.interpreter import calls, control, loops, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import driver, hooks_of, runs_for_each_batch
-from proflint.flow.timeline.events import Absence, events_in
+from proflint.flow.timeline.events import Absence, Loop, events_in
 from proflint.model import hooks
 from proflint.model.count import ANY
 from proflint.model.hooks import Hooks
@@ -166,8 +166,11 @@ class ClassEntries:
             m.seen.built_for_users.append(instance)
             # Its users may guard their calls.
             m.seen.records[:] = [each for each in m.seen.records if not isinstance(each, Absence)]
-            # With all of a profiler's life in one method, users have only numbers to add.
-            is_whole = len(methods) == 1 and {"start", "stop"} <= {each.kind for each in events_in(m.output)}
+            # With all of a profiler's life in each method that has a part in it, users have only numbers to add.
+            loop = next((each for each in m.output if isinstance(each, Loop) and each.role == "any-order"), None)
+            bodies = [[each] for each in loop.body] if loop else [m.output]
+            done = [{each.kind for each in events_in(body)} & {"start", "stop"} for body in bodies]
+            is_whole = any(done) and all(len(each) != 1 for each in done) and not (loop and self._has_schedule)
             m.seen.outlives_the_entry |= not is_whole and not self._is_indirect
 
 

@@ -114,6 +114,9 @@ class _FileAnalysis:
 
     def forget(self, definition: Definition, name: str) -> None:
         """For when it has gained a route to a profiler that the runs so far have passed over."""
+        outline = definition.outline
+        if name in outline.variables and name not in outline.imports and not outline.module.named(name):
+            return  # A run has the variables of its own module.
         for entry in self.entries:
             if any(code.definition is definition for code in entry.executed):
                 ran = {each for code in entry.executed for each in (code.name, code.parent and code.parent.name)}

@@ -40,7 +40,7 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     """
     values = [value for record in timeline.records if isinstance(record, Use) for value in _checked(record)]
     held = [each for value in values if isinstance(value, DictObject) for each in value.cells.values.values()]
-    judged = {each for each in judged_in_order(timeline) if is_faulty or each.plan}
+    judged = {each for each in judged_in_order(timeline) if is_faulty or _needs_many_steps(each)}
     order = _Order(timeline, judged, is_faulty)
     others = {*order.guards(), *_of_paths(timeline, seen, is_faulty)}
     near = (
@@ -49,13 +49,19 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     return gaps(*values, *held).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
 
 
+def _needs_many_steps(profiler: Profiler) -> bool:
+    """Against a schedule of which no number is known, no count is too low."""
+    return profiler.plan is not None and profiler.plan.least.steps_needed > 1
+
+
 def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[Source]:
     exports = [event for event in _all_events(timeline) if event.path]
     paths = [event.path for event in exports if event.path]
     may_repeat = (
         len({each.site.start for each in exports}) > 1 or any(map(_is_in_a_loop, paths)) or timeline.is_distributed
     )
-    yield from gaps(*paths) if is_faulty or may_repeat else gaps(*paths) & {Origin.CALLER}
+    knowable = gaps(*(each for each in paths if is_faulty or Origin.UNSEEN not in taint(each.as_text())))
+    yield from knowable if is_faulty or may_repeat else knowable & {Origin.CALLER}
     is_guarded_by_rank = is_faulty or timeline.is_distributed
     yield from (gap for each in exports if is_guarded_by_rank for c, _ in each.facts for gap in only_gaps(taint_of(c)))
     if any(is_faulty or Origin.UNSEEN not in taint(each.as_text()) for each in paths):
@@ -92,7 +98,7 @@ class _Order:
 
     def __init__(self, timeline: Timeline, judged: set[Profiler], is_faulty: bool) -> None:
         self._judged, self._is_faulty = judged, is_faulty
-        self._has_no_schedule = any(each.is_unscheduled for each in judged_in_order(timeline))
+        self._unscheduled = {each for each in judged_in_order(timeline) if each.is_unscheduled}
         self._nodes = list(walk(timeline.body))
         self._loops = [node for node in self._nodes if isinstance(node, Loop)]
         self._kinds_below = cache(self._kinds)
@@ -135,7 +141,7 @@ class _Order:
     def lengths(self) -> Iterator[Source]:
         for loop in self._loops:
             kinds = self._kinds_below(loop)
-            if kinds or (loop.work & WorkKind.BACKWARD and self._has_no_schedule):
+            if kinds or (loop.work & WorkKind.BACKWARD and self._unscheduled - loop.profilers):
                 yield from loop.gaps
             if "step" in kinds and _may_be_over_epochs(loop):
                 yield from (gap for inner in outermost_loops(loop.body) for gap in inner.gaps)

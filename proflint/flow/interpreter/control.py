@@ -4,7 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from proflint.flow.domain.conditions import Atom, Condition, Guard, NothingRaised, both, negate, taint_of, varies
+from proflint.flow.domain.conditions import (
+    Atom,
+    Condition,
+    Guard,
+    NothingRaised,
+    Origin,
+    both,
+    has_gap,
+    negate,
+    taint_of,
+    varies,
+)
 from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_FACTS
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, read
@@ -106,6 +117,8 @@ def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
         and (otherwise.then is UNBOUND or otherwise.otherwise is UNBOUND)
     ):
         return otherwise  # It was maybe unset already, as after each arm of a long `elif` chain.
+    if _is_opaque(then) and _is_opaque(otherwise):
+        return Unknown(taint(then, otherwise) | taint_of(guard))  # To keep them apart would tell nothing.
     choice = Choice(guard, then, otherwise)
     options = alternatives(choice)
     if len(options) <= MOST_ALTERNATIVES:
@@ -116,6 +129,12 @@ def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
         escape(m, *objects)
         return unknown
     return one_of([*objects, unknown], unknown)
+
+
+def _is_opaque(value: Value) -> bool:
+    if type(value) is not Unknown or value.is_settings or value.is_wrapper or value.is_module or value.prefix:
+        return False
+    return Origin.UNSEEN in value.taint or has_gap(value.taint)
 
 
 def one_of(options: Sequence[Value], because: Unknown) -> Value:

@@ -19,6 +19,7 @@ from proflint.flow.domain.conditions import (
     Gap,
     Guard,
     LoopId,
+    Not,
     NothingRaised,
     Origin,
     Source,
@@ -236,6 +237,7 @@ class Machine:
         self.tracks_objects = False
         """Whether any profiler exists yet. Until then, no value needs searching for one."""
         self._derived: dict[Hashable, Unknown] = {}
+        self._exclusions: dict[Condition, dict[Both, Condition]] = {}
         self._contexts: dict[Hashable, int] = {}
 
     @contextmanager
@@ -277,12 +279,13 @@ class Machine:
     def assume(self, condition: Condition, holds: bool = True) -> None:
         for fact, answer in conditions.implied(condition, holds):
             self.store.write(self.fact_cells, fact, _HOLDS[answer])
-        # Of two things that do not both hold, one rules out the other.
-        for pair in [each for each in self.fact_cells.values if isinstance(each, Both)]:
-            rest = conditions.both(self.decide(pair.left), self.decide(pair.right))
-            if not isinstance(rest, bool | Both):
-                for fact, follows in conditions.implied(rest, False):
-                    self.store.write(self.fact_cells, fact, _HOLDS[follows])
+            if isinstance(fact, Both) and len(fact.leaves) == 2:
+                self._exclusions.setdefault(fact.left, {})[fact] = fact.right
+                self._exclusions.setdefault(fact.right, {})[fact] = fact.left
+            # Of two things that do not both hold, one rules out the other.
+            for pair, other in self._exclusions.get(fact if answer else Not(fact), {}).items():
+                if self._known(pair) is False and self.decide(other) is other:
+                    self.assume(other, False)
 
     def decide(self, guard: Guard) -> Guard:
         return conditions.decide(guard, self._known)
