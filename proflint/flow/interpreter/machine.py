@@ -11,7 +11,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from proflint.flow.domain import conditions
-from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, NothingRaised, Origin, Source
+from proflint.flow.domain.conditions import (
+    Atom,
+    Both,
+    Condition,
+    Facts,
+    Gap,
+    Guard,
+    LoopId,
+    Not,
+    NothingRaised,
+    Origin,
+    Source,
+)
 from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, Mark, Store
@@ -225,6 +237,7 @@ class Machine:
         self.tracks_objects = False
         """Whether any profiler exists yet. Until then, no value needs searching for one."""
         self._derived: dict[Hashable, Unknown] = {}
+        self._exclusions: dict[Condition, dict[Both, Condition]] = {}
         self._contexts: dict[Hashable, int] = {}
 
     @contextmanager
@@ -266,6 +279,13 @@ class Machine:
     def assume(self, condition: Condition, holds: bool = True) -> None:
         for fact, answer in conditions.implied(condition, holds):
             self.store.write(self.fact_cells, fact, _HOLDS[answer])
+            if isinstance(fact, Both) and len(fact.leaves) == 2:
+                self._exclusions.setdefault(fact.left, {})[fact] = fact.right
+                self._exclusions.setdefault(fact.right, {})[fact] = fact.left
+            # Of two things that do not both hold, one rules out the other.
+            for pair, other in self._exclusions.get(fact if answer else Not(fact), {}).items():
+                if self._known(pair) is False and self.decide(other) is other:
+                    self.assume(other, False)
 
     def decide(self, guard: Guard) -> Guard:
         return conditions.decide(guard, self._known)
