@@ -19,6 +19,7 @@ _NOT_CODE = str.maketrans("\"'#\\\n\r", "      ")
 _ONE_BRACKET = str.maketrans("[{]}", "(())")
 _LINE = re.compile(r"^(?: *\f)*( *)(\S.*)", re.MULTILINE)
 _HEADER = re.compile(r"(?:async +)?(def|class) +(\w+)")
+_COMPUTED_NAME = re.compile(r'getattr *\((?![\w. ]+, *" *" *[,)])')
 _BY_NAME = re.compile(r"""(?:getattr|attrgetter)\([^"'\n]*["']([\w.]+)["']""")
 
 
@@ -87,6 +88,10 @@ class Definition:
         decorators = code[self.start : self.name_start].rpartition("\n")[0]
         defaults = re.findall(r"=([^,]*)", self.header) if self.kind == "function" else []
         return Mentions("\n".join([decorators, *defaults, *(f"().{name}" for name in by_name), *body]))
+
+    @cached_property
+    def computes_names(self) -> bool:
+        return bool(_COMPUTED_NAME.search(self.outline.code, self.start, self.end))
 
     @cached_property
     def texts(self) -> set[str]:

@@ -6,8 +6,10 @@ from proflint.flow.domain.values import Cells, Class, Function, Value
 
 
 class Finder:
-    def __init__(self, is_wanted: Callable[[Value], bool]) -> None:
-        self._is_wanted = is_wanted
+    def __init__(
+        self, is_wanted: Callable[[Value], bool], through: Callable[[Value], bool] = lambda value: True
+    ) -> None:
+        self._is_wanted, self._through = is_wanted, through
         self._barren: set[Value] = set()
         self._watched: set[Cells] = set()
         """The cells that the barren values are made of."""
@@ -24,7 +26,7 @@ class Finder:
         holders: dict[Value, list[Value]] = {each: [] for each in values if not each.is_scalar and each not in barren}
         reached = list(holders)
         for value in reached:
-            for part in value.parts():
+            for part in value.parts() if self._through(value) else ():
                 if not part.is_scalar and part not in barren:
                     if part not in holders:
                         reached.append(part)

@@ -43,6 +43,8 @@ class ClassEntries:
         """The attributes in which a method has left a profiler."""
         self._is_indirect = self._has_schedule = False
         """Whether they hold it through another object, and whether it has a schedule."""
+        self._builders: dict[ir.Code, None] = {}
+        """The methods that leave it there."""
 
     def programs(self, executed: set[ir.Code]) -> Iterator[tuple[Program, frozenset[ir.Code]]]:
         """Each program to run, with the methods that it is there to cover. `executed` grows as they are run."""
@@ -131,6 +133,7 @@ class ClassEntries:
             for value, names in instance.cells.ever_held.items():
                 if held := profilers_in(m, value):
                     m.seen.shared.update(held)
+                    self._builders[method] = None
                     self._is_indirect |= isinstance(value, Instance)
                     self._has_schedule |= not all(each.is_unscheduled for each in held)
                     m.seen.outlives_the_entry |= hooks_of(self._cls) is not None
@@ -158,6 +161,11 @@ class ClassEntries:
         try:
             if len(methods) == 1:
                 self._call_method(m, instance, methods[0])
+            elif self._is_indirect:
+                # The object that it holds has been tried in any order. What is new is which calls there are at all.
+                for method in [each for each in self._builders if each.name not in _CONSTRUCTORS][:1]:
+                    self._call_method(m, instance, method)
+                escape(m, instance)
             elif methods:
                 loops.repeat(m, Series(ANY), "any-order", self._site, any_call)
         finally:

@@ -25,7 +25,6 @@ class Slice:
         """By file and name, those that are in the slice or may hold what it builds."""
         self.classes: set[Definition] = set()
         """Those with a method in the slice."""
-        self.method_names: set[str] = set()
         self.called_in_own_file: set[Definition] = set()
 
     def __contains__(self, definition: Definition) -> bool:
@@ -150,7 +149,6 @@ class Slice:
         """Its family's methods, and whatever uses an attribute of that name in a file that knows the class."""
         family, classes = index.family(cls), index.descendants(cls)
         self.classes.update(classes)
-        self.method_names.add(name)
         tops = [each.owner or each for each in classes]
         users = [user for top in tops for user in self._users(index, top.file, top.name)]
         builders = [(user, alias) for user, alias in users if any(each[-1] == alias for each in user.mentions.chains)]

@@ -28,6 +28,8 @@ class Summary:
     own_attributes: set[str] = field(default_factory=set)
     """What a method uses of its object."""
     hands_self_on: bool = False
+    computes_names: bool = False
+    """Whether it calls `getattr` with a name that is not in the source."""
     assigned_attributes: set[str] = field(default_factory=set)
     assigned_globals: set[str] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
@@ -66,6 +68,7 @@ def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) ->
                 if chain[-1] in followed and len(chain) <= 2 and chain[0] in (function.receiver, chain[-1])
                 else _work(function, chain)
             )
+        summary.computes_names |= "getattr" in mentions.names and function.computes_names
         summary.has_loop |= not mentions.names.isdisjoint(("for", "while"))
         always_raises = function.last_statement.startswith("raise") and "return" not in mentions.names
         summary.may_not_return |= (always_raises and not is_abstract(function)) or not _EXITS.isdisjoint(summary.calls)

@@ -67,6 +67,11 @@ def _more_work(done: WorkKind, more: WorkKind) -> Work:
     return Work(done | more)
 
 
+def _is_data(value: Value) -> bool:
+    """A closure holds what it uses. Other code only names it."""
+    return not isinstance(value, Function | Class) or value.code.definition is None
+
+
 class PathEnds(Exception):
     """Nothing after this point runs."""
 
@@ -205,7 +210,8 @@ class Machine:
         self.passed_over_by_imports: set[Gap] = set()
         self.profiler_finder = Finder(lambda value: isinstance(value, Profiler))
         self.followed_finder = Finder(self._is_followed)
-        self.store = Store(self.profiler_finder, self.followed_finder)
+        self.holder_finder = Finder(lambda value: isinstance(value, Profiler), _is_data)
+        self.store = Store(self.profiler_finder, self.holder_finder, self.followed_finder)
         self.frame = Frame(Scope(self.store.allocate(), code, document, None))
         self.modules: dict[Path, Scope | None] = {}
         self.import_effects: dict[Scope, list[Node]] = {}

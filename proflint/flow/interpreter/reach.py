@@ -6,7 +6,6 @@ so the footprint of each attribute on the way says what reaches the next object.
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.values import (
     BASE,
     Choice,
@@ -55,6 +54,7 @@ def is_box(value: Value) -> bool:
 
 def possible_through(m: Machine, values: Sequence[Value], members: Members) -> dict[Profiler, Possible]:
     footprints, leading = m.known.footprints, m.profiler_finder.leading(values)
+    holding = m.holder_finder.leading(leading)
     found: dict[Profiler, Possible] = {}
     pending = [(value, members) for value in values]
     visited = set()
@@ -64,7 +64,7 @@ def possible_through(m: Machine, values: Sequence[Value], members: Members) -> d
             visited.add(each)
             if isinstance(value, Profiler):
                 found[value] = found.get(value, NOTHING_POSSIBLE) | effects_of(used)
-            pending += _onward(footprints, value, used, leading)
+            pending += _onward(footprints, value, used, leading, holding)
     return {profiler: _within_footprint(footprints, profiler, possible) for profiler, possible in found.items()}
 
 
@@ -76,13 +76,8 @@ def _within_footprint(footprints: Footprints, profiler: Profiler, possible: Poss
     return possible if OFFERED in members else possible & (effects_of(members) | {"offered"})
 
 
-def _holds_one(value: Value) -> bool:
-    data = reachable([value], lambda each: not isinstance(each, Function | Class) or each.code.definition is None)
-    return any(isinstance(each, Profiler) for each in data)
-
-
 def _onward(
-    footprints: Footprints, value: Value, used: Members, leading: Collection[Value]
+    footprints: Footprints, value: Value, used: Members, leading: Collection[Value], holding: Collection[Value]
 ) -> Iterator[tuple[Value, Members]]:
     cls = value.cls if isinstance(value, Instance) else value if isinstance(value, Class) else None
     match value:
@@ -102,7 +97,7 @@ def _onward(
         case Instance() | Class() if cls and cls.code.definition and BASE not in value.cells.values:
             methods = None if used & FOR_USERS else used
             for held, keys in value.cells.ever_held.items():
-                if held in leading and not _holds_one(held):
+                if held in leading and held not in holding:
                     yield held, ANY_MEMBER  # Only its code leads to one, by way of a global.
                     continue
                 for key in sorted(keys, key=str) if held in leading else ():

@@ -118,20 +118,21 @@ def must_run(m: Machine, function: Function, definition: Definition, arguments: 
 
 
 def _may_use(m: Machine, summary: Summary, values: list[Value]) -> bool:
-    """An object with no profiler yet matters only to code that calls a method by which it would get one."""
     if any(each in m.known.slice.routes for each in summary.definitions):
         return True
-    may_call = (
-        not summary.calls.isdisjoint(m.known.slice.method_names)
-        or "getattr" in summary.calls
-        or "with" in summary.names
-    )
-    values = [
-        each
-        for each in values
-        if may_call or not isinstance(each, Instance) or profilers_in(m, each) or BASE in each.cells.values
-    ]
-    return is_followed(m, *values)
+    return any(is_followed(m, each) and not _lies_idle(m, summary, each) for each in values)
+
+
+def _lies_idle(m: Machine, summary: Summary, value: Value) -> bool:
+    """An object with no profiler yet matters only to code that calls a method by which it would get one."""
+    if not isinstance(value, Instance) or BASE in value.cells.values or profilers_in(m, value):
+        return False
+    classes = [each for each in m.followed_finder.leading([value]) if isinstance(each, Class)]
+    methods = {
+        code.name for cls in classes for code in cls.code.body.children if code.definition in m.known.slice.routes
+    }
+    is_implicit = "with" in summary.names and not methods.isdisjoint(("__enter__", "__aenter__"))
+    return summary.calls.isdisjoint(methods - {"__init__"}) and not is_implicit and not summary.computes_names
 
 
 def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
