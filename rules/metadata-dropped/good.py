@@ -1,0 +1,28 @@
+import json
+
+import torch
+from torch.profiler import profile
+
+device, width = ("cuda", 4096) if torch.cuda.is_available() else ("cpu", 16)  # A short GPU step can lose its kernels.
+model = torch.nn.Linear(width, width).to(device)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+
+def train_step():
+    loss = model(torch.randn(width, width, device=device)).square().mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return loss
+
+
+prof = profile()
+prof.preset_metadata_json("optimizer", json.dumps("sgd"))
+with prof:
+    for batch in range(8):
+        loss = train_step()
+prof.export_chrome_trace("trace.json")
+
+with open("trace.json") as file:
+    print("optimizer in the trace:", json.load(file).get("optimizer"))
+print(f"final loss {loss.item():.3f}")
