@@ -20,7 +20,7 @@ from proflint.checks import (
 )
 from proflint.checks.precedence import note_causes
 from proflint.checks.problem import Problem
-from proflint.flow.replay.histories import histories
+from proflint.flow.replay.histories import with_unreached
 from proflint.flow.timeline.events import Dropped, Timeline, Use
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model.signatures import Version
@@ -39,7 +39,9 @@ def _is_up_to_the_caller(problem: Problem, profiler: Profiler) -> bool:
 
 
 def _problems(timeline: Timeline, torch_version: Version | None) -> Iterator[Problem | None]:
-    replayed = histories(timeline)
+    every = with_unreached(timeline)
+    replayed = [each for each in every if each.moments]
+    yield from (lifecycle.start_out_of_reach(each) for each in every if not each.moments)
     for history in replayed:
         for problem in (
             *stepping.check(history, timeline),

@@ -1,11 +1,14 @@
 """The rule about a profiler that is built behind a guard, and used without it."""
 
 from proflint.checks.problem import Problem
-from proflint.flow.domain.conditions import Atom, Condition, IndexTest, Origin, leaves, taint_of, varies
+from proflint.flow.domain.conditions import SETTINGS, Atom, Condition, IndexTest, Origin, leaves, taint_of, varies
+from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import Unknown
 from proflint.flow.replay.history import History
 from proflint.flow.timeline.events import Absence, Timeline
 from proflint.syntax import ir
+
+_RAISED = words("AttributeError NameError UnboundLocalError TypeError Exception BaseException")
 
 
 def _is_a_choice(guard: Condition) -> bool:
@@ -13,7 +16,7 @@ def _is_a_choice(guard: Condition) -> bool:
     return not varies(guard) and all(
         isinstance(leaf, Atom)
         and isinstance(leaf.subject, Unknown)
-        and (Origin.RANK in leaf.taint or leaf.taint <= {Origin.COMPARISON, Origin.MEMBERSHIP, Origin.ENVIRONMENT})
+        and (Origin.RANK in leaf.taint or leaf.taint <= SETTINGS)
         for leaf in leaves(guard)
     )
 
@@ -24,9 +27,35 @@ def _is_unguarded(use: Absence, history: History) -> bool:
     return all(isinstance(leaf, IndexTest) and not leaf.defaults for guard, _ in own for leaf in leaves(guard))
 
 
+def _is_forgiven(statement: ir.Stmt) -> bool:
+    """Whether it catches what the use raises."""
+    if isinstance(statement, ir.With):
+        return any(isinstance(each.manager, ir.Call) and each.manager.name == "suppress" for each in statement.items)
+    return isinstance(statement, ir.Try) and bool(statement.caught & _RAISED)
+
+
+def _names_in(*parts: ir.Part) -> set[str]:
+    nodes = list(ir.within(*parts))
+    partial = [each.owner for each in nodes if isinstance(each, ir.Attribute)]
+    partial += [each.callee for each in nodes if isinstance(each, ir.Call)]
+    return {ir.dotted(each) for each in nodes if each not in partial} - {""}
+
+
+def _may_be_provided_for(use: Absence) -> bool:
+    """By an `except`, or by a loop that takes its length from what the guard tests, and so may be empty."""
+    around = list(ir.enclosing(*(each.statement for each in use.site.call_stack())))
+    building = [each.statement for each in use.profiler.site.call_stack() if each.statement]
+    choices = [*ir.enclosing(*building), *ir.within(*(each for each in building if isinstance(each, ir.Assign)))]
+    tested = _names_in(*(each.test for each in choices if isinstance(each, ir.If | ir.Conditional)))
+    iterated = (each.iterable for each in around if isinstance(each, ir.For))
+    counted = _names_in(*(each for each in iterated if isinstance(each, ir.Call) and each.name == "range"))
+    return any(map(_is_forgiven, around)) or bool(tested & counted)
+
+
 def check(history: History, timeline: Timeline) -> Problem | None:
     uses = (each for each in timeline.records if isinstance(each, Absence) and each.profiler is history.profiler)
-    use = next((each for each in uses if _is_a_choice(each.guard) and _is_unguarded(each, history)), None)
+    exposed = (each for each in uses if _is_a_choice(each.guard) and _is_unguarded(each, history))
+    use = next((each for each in exposed if not _may_be_provided_for(each)), None)
     if use is None:
         return None
     is_by_rank = Origin.RANK in taint_of(use.guard)

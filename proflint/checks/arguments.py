@@ -1,11 +1,13 @@
 """The rule about calls that raise: `invalid-argument`."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from proflint.checks import repairs
 from proflint.checks.options import is_on
 from proflint.checks.problem import Problem, Repair
 from proflint.checks.wording import listed
+from proflint.flow.domain.hints import words
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     OTHER_KEYS,
@@ -51,8 +53,19 @@ def check(use: Use, version: Version | None) -> Problem | None:
         problems = _call(use, version)
     problem = next(problems, None)
     if problem and isinstance(use.subject, Profiler) and kind in ("member", "profile"):
-        problem.about = [use.subject]
+        problem.about, problem.explains = [use.subject], _left_undone(use)
     return problem
+
+
+def _left_undone(use: Use) -> frozenset[str] | None:
+    """The rules that follow from what a wrong name was meant to do. None if there is no telling what that was."""
+    if use.kind == "profile":
+        unknown = (each for each in use.arguments.keywords if each not in signatures.PROFILE.parameters)
+        meant = (near_miss(each, signatures.PROFILE.parameters) for each in unknown)
+        return words("results-unused" if any(each in (None, "on_trace_ready") for each in meant) else "")
+    known = {*signatures.PROFILE_METHODS, *signatures.AUTOGRAD_PROFILE_METHODS}
+    method = use.name if use.name in known else near_miss(use.name, known)
+    return None if method is None or method in ("start", "step", "stop") else words("results-unused")
 
 
 def _invalid(site: Site, message: str, error: str, help: str, repair: Repair | None = None) -> Problem:
@@ -399,7 +412,13 @@ def _missing_member(use: Use, name: str, version: Version | None) -> Iterator[Pr
         help, repair = f"did you mean `{near}`?", repairs.replace_text(site, near, f"Rename to `{near}`")
     else:
         help, is_sure = _suggestion(name, own), False
-    problem = _invalid(site, f"a `{_SIGNATURES[api][0]}` has no `{name}`", "AttributeError", help, repair)
+    problem = _invalid(
+        site,
+        f"{'an' if use.subject.is_emitter else 'a'} `{_SIGNATURES[api][0]}` has no `{name}`",
+        "AttributeError",
+        help,
+        repair,
+    )
     problem.related = [(use.subject.site, "built here")]
     yield problem if is_sure else _unless_newer(problem, version)
 
@@ -417,6 +436,12 @@ def _missing_name(use: Use, name: str, version: Version | None) -> Iterator[Prob
     elif near := spelled.get(name.lower()) or (is_module and near_miss(name, known)):
         repair = repairs.replace_text(site, near, f"Rename to `{near}`") if site.text == name else None
         yield _invalid(site, message, "AttributeError", f"did you mean `{near}`?", repair)
-    else:  # A plug-in for a device adds its activity, whichever torch it is.
+    elif is_module or not _is_for_a_plug_in(name, site):
+        # A plug-in for a device adds its activity, whichever torch it is.
         problem = _invalid(site, message, "AttributeError", _suggestion(name, known))
         yield _unless_newer(problem, version if is_module else None)
+
+
+def _is_for_a_plug_in(activity: str, site: Site) -> bool:
+    """Whether the code names that device elsewhere too, to import its plug-in or to test for it."""
+    return bool(re.search(rf"(?<![a-z]){re.escape(activity.lower())}(?![a-z])", site.document.text))

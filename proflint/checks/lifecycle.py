@@ -30,7 +30,7 @@ def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
     yield _stepped_after_stop(history)
     if not history.is_lost_in_use:
         yield (
-            _start_out_of_reach(history) or _started_out_of_turn(history)
+            start_out_of_reach(history) or _started_out_of_turn(history)
             if history.events("start")
             else _never_started(history)
         )
@@ -107,13 +107,13 @@ def _nothing_starts_it(history: History) -> Problem:
     )
 
 
-def _start_out_of_reach(history: History) -> Problem | None:
+def start_out_of_reach(history: History) -> Problem | None:
     starts = history.events("start")
-    if any(each.event.kind == "start" for each in history.moments) or not all(map(history.own_loops, starts)):
+    if not starts or any(each.event.kind == "start" for each in history.moments) or not all(s.loops for s in starts):
         return None
-    start, loop = starts[0].event, history.own_loops(starts[0])[-1]
+    start, loop = starts[0].event, starts[0].loops[-1]
     tests = [leaf for guard, _ in start.facts for leaf in leaves(guard) if isinstance(leaf, IndexTest)]
-    if not any(loop.index in each.taint for each in tests) or history.at("step"):
+    if not any(loop.index in each.taint for each in tests) or history.at("step") or history.profiler.is_in_test:
         return None
     defaults = history.defaults.union(loop.defaults, *(each.defaults for each in tests))
     guard = guard_around(start.site, loop.site)

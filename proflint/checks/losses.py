@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
+from proflint.checks.precedence import TOO_FEW_STEPS
 from proflint.checks.problem import Problem
 from proflint.checks.results import uses_python_exporter
 from proflint.checks.wording import schedule_note
@@ -74,6 +75,9 @@ def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | No
     event, status = (moment.event, moment.state.status) if moment else (in_handler[0], Status.STOPPED)
     when = {Status.NEW: "before the profiler has started", Status.STOPPED: "after the recording has ended"}
     plan = history.profiler.plan
+    needs_steps = (
+        moment and status == Status.RUNNING and (history.is_repeated(event) or not history.precedes_the_work(moment))
+    )
     return Problem(
         rule="metadata-dropped",
         severity="warning",
@@ -84,4 +88,5 @@ def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | No
         "every trace",
         label="dropped",
         related=[schedule_note(plan)] if plan and status == Status.RUNNING else [],
+        outlasts=frozenset() if needs_steps else TOO_FEW_STEPS | {"never-stopped"},
     )

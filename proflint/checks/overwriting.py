@@ -16,6 +16,9 @@ from proflint.flow.replay.history import History, Moment
 from proflint.flow.timeline.events import Event, Loop, Timeline
 from proflint.syntax import ir
 
+_ELSEWHERE_TOO = frozenset({"read-too-early", "stopped-twice"})
+"""Moving an export or a stop does not help if each trace comes from a profiler of its own."""
+
 
 class _Clash(NamedTuple):
     export: Event
@@ -26,6 +29,7 @@ class _Clash(NamedTuple):
     placeholder: str = ""
     related: tuple[tuple[Site, str], ...] = ()
     site: Site | None = None
+    outlasts: frozenset[str] = frozenset()
 
 
 def check(histories: list[History], timeline: Timeline) -> Iterator[Problem]:
@@ -111,6 +115,7 @@ def _problem(clash: _Clash, all_here: list[_Clash]) -> Problem:
         label="one fixed path" if name else "the same path each time",
         related=list(clash.related),
         about=[event.profiler],
+        outlasts=frozenset().union(*(each.outlasts for each in all_here)),
     )
 
 
@@ -151,6 +156,7 @@ def _by_iterations(history: History, timeline: Timeline) -> Iterator[_Clash]:
                 "the loop's variable",
                 _variable_of(loop),
                 ((loop.site, "for each iteration of this"),),
+                outlasts=_ELSEWHERE_TOO if loop in history.creation.loops else frozenset(),
             )
 
 
@@ -195,4 +201,5 @@ def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
                 "the processes overwrite each other, and which rank's trace is left is a matter of chance",
                 "the rank",
                 "dist.get_rank()",
+                outlasts=_ELSEWHERE_TOO,
             )

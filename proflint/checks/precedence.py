@@ -6,11 +6,11 @@ from proflint.checks.problem import Problem
 from proflint.flow.domain.hints import words
 from proflint.flow.timeline.tracked import Profiler
 
-_TOO_FEW_STEPS = words("missing-step step-outside-loop step-in-outer-loop schedule-exceeds-loop")
+TOO_FEW_STEPS = words("missing-step step-outside-loop step-in-outer-loop schedule-exceeds-loop")
 _OUT_OF_ORDER = words("never-started never-stopped started-twice stopped-twice profiler-reentered stepped-after-stop")
 _NO_RESULTS_YET = words("read-too-early metadata-dropped")
 _SAVED_AGAIN = words("exported-twice trace-overwritten")
-_UNDRIVEN = _TOO_FEW_STEPS | _OUT_OF_ORDER | _NO_RESULTS_YET
+_UNDRIVEN = TOO_FEW_STEPS | _OUT_OF_ORDER | _NO_RESULTS_YET
 
 _CONSEQUENCES: Mapping[str, frozenset[str]] = {
     "unentered-context": _UNDRIVEN | {"results-unused"},
@@ -38,10 +38,11 @@ _CONSEQUENCES: Mapping[str, frozenset[str]] = {
 
 def note_causes(problems: list[Problem]) -> None:
     """Gives each problem the rules of those that it follows from."""
-    rules: dict[Profiler, set[str]] = {}
+    explanations: dict[Profiler, set[tuple[str, frozenset[str]]]] = {}
     for problem in problems:
+        explained = _CONSEQUENCES.get(problem.rule, frozenset()) if problem.explains is None else problem.explains
         for profiler in problem.about:
-            rules.setdefault(profiler, set()).add(problem.rule)
+            explanations.setdefault(profiler, set()).add((problem.rule, explained))
     for problem in problems:
-        present = set().union(*(rules[profiler] for profiler in problem.about)) - problem.outlasts
-        problem.causes = frozenset(rule for rule in present if problem.rule in _CONSEQUENCES.get(rule, ()))
+        present = (each for profiler in problem.about for each in explanations[profiler])
+        problem.causes = frozenset(rule for rule, explained in present if problem.rule in explained) - problem.outlasts

@@ -31,6 +31,8 @@ class Problem:
     repair: Repair | None = None
     about: list[Profiler] = field(default_factory=list)
     """The profilers whose other problems this one may explain."""
+    explains: frozenset[str] | None = None
+    """The rules that may follow from it, where they are not those that are usual for its rule."""
     outlasts: frozenset[str] = frozenset()
     """Rules that it often follows from, but whose remedy leaves this one as it is."""
     causes: frozenset[str] = frozenset()

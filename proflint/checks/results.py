@@ -1,14 +1,15 @@
 """Rules about reading and saving what was recorded."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from proflint.checks import repairs
 from proflint.checks.options import is_off
+from proflint.checks.precedence import TOO_FEW_STEPS
 from proflint.checks.problem import Problem, beside
 from proflint.checks.wording import counted, with_defaults
 from proflint.finding import Severity
 from proflint.flow.domain.conditions import Atom, Condition, Facts, Origin, depends_on, taint_of, varies
-from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import NONE, Unknown, is_none
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.history import History, Moment, is_batch_loop, outermost_loops
@@ -18,7 +19,6 @@ from proflint.model.schedule import COLLECTING, Phase
 from proflint.syntax import ir
 
 _MANY_ITERATIONS = 1000
-_TOO_FEW_STEPS = words("missing-step step-outside-loop step-in-outer-loop schedule-exceeds-loop")
 _SAVED = 'it raises RuntimeError: "Trace is already saved."'
 
 
@@ -57,7 +57,7 @@ def _read_too_early(history: History) -> Problem | None:
             "it raises an exception, and no trace is written" if event.kind == "export" else "the results are empty"
         )
     # With enough steps the results are there after the loop, but still not in its first iteration.
-    is_in_the_loop = any(each.event is event and history.own_loops(each) for each in history.occurrences)
+    is_early_anyway = history.is_repeated(event) or history.precedes_the_work(moment)
     started_by = state.started_by
     in_block = started_by is not None and started_by.method == "__enter__"
     site = beside(event.site, started_by.site) if started_by else event.site
@@ -74,7 +74,7 @@ def _read_too_early(history: History) -> Problem | None:
         label="too early",
         related=related,
         repair=repairs.move_after_block(event, started_by) if started_by and in_block else None,
-        outlasts=_TOO_FEW_STEPS if is_in_the_loop else frozenset(),
+        outlasts=TOO_FEW_STEPS if is_early_anyway else frozenset(),
     )
 
 
@@ -99,9 +99,14 @@ def _is_a_flag_turned_on(fact: tuple[Condition, bool]) -> bool:
 
 
 def _export_behind_another_flag(history: History) -> tuple[Event, Event] | None:
-    """The handler's export and a later one, which nothing keeps from both being turned on."""
+    """Two exports, of which the first may be the handler's, that nothing keeps from both being turned on."""
     if not (history.profiler.is_unscheduled or history.profiler.plan):
         return None
+    for one, other in pairwise(each for each in history.at("export") if _saves_once(each.event)):
+        flags = {*one.event.facts, *other.event.facts} - set(history.creation.event.facts)
+        is_one_trace = one.state.status == Status.STOPPED and len(history.at("stop")) == 1
+        if is_one_trace and one.event is not other.event and all(map(_is_a_flag_turned_on, flags)):
+            return one.event, other.event
     for run in history.handler_runs[-1:]:
         for moment in history.at("export"):
             later = moment.event
@@ -123,7 +128,10 @@ def _handler_exports(history: History, given: Facts = ()) -> list[Event]:
 
 def _exported_twice(history: History) -> Problem | None:
     def saved_by(moment: Moment) -> Event | None:
-        if depends_on(tuple(set(moment.event.facts) - set(history.creation.event.facts)), Origin.FILES):
+        own = tuple(set(moment.event.facts) - set(history.creation.event.facts))
+        if depends_on(own, Origin.FILES) or (
+            history.handler_runs and not moment.is_certain and not history.is_repeated(moment.event)
+        ):
             return None  # It may be a fallback for when nothing was saved.
         by_handler = _handler_exports(history, moment.event.facts)
         if not _saves_once(moment.event) or moment.state.saved_by:

@@ -56,7 +56,8 @@ def _is_meant_to_run(history: History) -> bool:
         return history.possible >= {"start", "stop"}
     is_ruled_out = any(each.event.method == "ruled out" for each in history.events("inspect"))
     is_unused = not history.possible and not history.events("read", "export") and not is_ruled_out
-    return "start" in history.possible or (is_unused and not is_none(history.profiler.handler))
+    is_stopped = bool(history.at("stop")) and not history.is_lost_in_use and not is_ruled_out
+    return "start" in history.possible or is_stopped or (is_unused and not is_none(history.profiler.handler))
 
 
 def _records_nothing(history: History, plan: Plan) -> bool:

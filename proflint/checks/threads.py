@@ -70,7 +70,7 @@ def _work_elsewhere(history: History, timeline: Timeline) -> Problem | None:
     if not work & WorkKind.ELSEWHERE or work & (WorkKind.CALL | WorkKind.ARITHMETIC):
         return None
     working = [each for each in timeline.records if isinstance(each, Handoff) and _works(each)]
-    if any(each.call.thread is home for each in working) or (home is None and not working):
+    if any(each.call.thread is home for each in working) or (home.is_exposed if home else not working):
         return None
     schedule = history.profiler.exact_schedule
     opens_at_once = history.profiler.is_unscheduled or (
@@ -91,6 +91,7 @@ def _work_elsewhere(history: History, timeline: Timeline) -> Problem | None:
         help=f"open the profiler in the function that does the work, or {_ALL_THREADS}",
         label="this thread only waits",
         related=[(each.site, f"the work goes to {_name(each.call.thread)}") for each in (later or working)[:1]],
+        explains=frozenset(),
     )
 
 
@@ -103,7 +104,7 @@ def _opening(handoff: Handoff) -> Event | None:
         around = ir.enclosing(*(site.statement.parent for site in sites if site.statement))
         is_alone = not isinstance(start.site.statement, ir.With) or len(start.site.statement.items) == 1
         is_free = is_alone and not any(isinstance(each, ir.With) for each in around)
-        if is_free and set(start.facts) <= set(handoff.facts) and start.profiler.is_unscheduled:
+        if is_free and not handoff.waits and set(start.facts) <= set(handoff.facts) and start.profiler.is_unscheduled:
             return start
     return None
 

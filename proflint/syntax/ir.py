@@ -170,6 +170,12 @@ class Evaluate(Stmt):
 
 
 @dataclass(slots=True, eq=False)
+class Assert(Stmt):
+    test: Expr
+    message: Expr | None
+
+
+@dataclass(slots=True, eq=False)
 class Assign(Stmt):
     targets: list[Expr]
     value: Expr | None

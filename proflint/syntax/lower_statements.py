@@ -101,10 +101,7 @@ class _StatementLowerer(PatternLowerer):
 
     def _Assert(self, node: cst.Assert) -> ir.Stmt:
         start = self.cursor.take_word("assert")
-        test = self.expression(node.test)
-        if message := self.optional(node.msg):
-            test = ir.Logical(test.start, message.end, "or", test, message)
-        return ir.Evaluate(ir.Unary(start, self.cursor.position, "not", test), start=start)
+        return ir.Assert(self.expression(node.test), self.optional(node.msg), start=start)
 
     def _Del(self, node: cst.Del) -> ir.Stmt:
         start = self.cursor.take_word("del")

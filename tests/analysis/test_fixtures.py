@@ -12,9 +12,15 @@ import pytest
 
 from proflint import lint_paths
 from proflint.catalog import rule_names
+from tests.analysis.suites import PROGRAMS, marks_in
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-ALL = sorted(path for folder in FIXTURES.iterdir() for path in folder.iterdir() if path.name != "__pycache__")
+ALL = sorted(
+    path
+    for folder in ("boundaries", "programs")
+    for path in (FIXTURES / folder).iterdir()
+    if path.name != "__pycache__"
+)
 
 
 def files_of(fixture):
@@ -22,9 +28,7 @@ def files_of(fixture):
 
 
 def marked(fixture):
-    lines = ((path.name, *each) for path in files_of(fixture) for each in enumerate(path.read_text().splitlines(), 1))
-    mark = re.compile(r"# (error|warning)\[([a-z-]+)\]")
-    return {(name, number, *each) for name, number, line in lines for each in mark.findall(line)}
+    return {(path.name, *each) for path in files_of(fixture) for each in marks_in(path.read_text())}
 
 
 def labelled(fixture):
@@ -67,4 +71,5 @@ def test_which_files_are_named_changes_no_verdict(fixture, copied):
 def test_every_rule_that_reads_source_has_a_fixture_that_trips_it():
     tripped = {rule for fixture in ALL for either in labelled(fixture) for rule in either}
     tripped |= {rule for fixture in ALL for *_, rule in marked(fixture)}
+    tripped |= {rule for text in PROGRAMS.values() for *_, rule in marks_in(text)}
     assert tripped == set(rule_names()) - {"syntax-error"}

@@ -17,7 +17,11 @@ from proflint.flow.entries import files
 from proflint.flow.interpreter import slicing
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-SCRIPTS = [path for path in sorted(FIXTURES.glob("*/*.py")) if "proflint:" not in path.read_text()]
+SCRIPTS = [
+    path
+    for path in sorted(FIXTURES.glob("*/*.py"))
+    if "proflint:" not in path.read_text() and path.parent.name != "suites"
+]
 STANDARD_LIBRARY = sorted(
     path for path in Path(sysconfig.get_path("stdlib")).rglob("*.py") if "site-packages" not in path.parts
 )
@@ -164,7 +168,7 @@ def test_a_copy_of_a_file_and_its_neighbours_change_no_finding(tmp_path):
 
 
 def test_the_hash_seed_changes_no_output(tmp_path):
-    shutil.copytree(FIXTURES, tmp_path / "fixtures")
+    shutil.copytree(FIXTURES, tmp_path / "fixtures", ignore=shutil.ignore_patterns("suites"))
     command = [sys.executable, "-m", "proflint", "--isolated", "--format=json", "."]
     runs = [subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, capture_output=True) for seed in "123"]
     assert {each.returncode for each in runs} == {1}

@@ -56,7 +56,7 @@ def read_outcome(folder: Path, status: int) -> Outcome:
 def _batches_in_trace(path: Path) -> int:
     try:
         events = json.loads(path.read_bytes())["traceEvents"]
-    except ValueError:
+    except (ValueError, TypeError):  # Cut off, or JSON of another kind.
         return 0
     return sum(event.get("name") == MARKER for event in events)
 

@@ -52,6 +52,8 @@ Defaults = frozenset[str]
 """The defaults that a number rests on, as the user would write them: `--steps=20`."""
 
 NO_TAINT: Taint = frozenset()
+SETTINGS: Taint = frozenset({Origin.COMPARISON, Origin.MEMBERSHIP, Origin.ENVIRONMENT})
+"""All that a test of the command line or the environment may depend on."""
 NO_DEFAULTS: Defaults = frozenset()
 
 

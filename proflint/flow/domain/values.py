@@ -76,6 +76,8 @@ class Unknown(Scalar):
     """What unseen code made of a function. In a class it may be a method still, which is handed `self`."""
     is_module: bool = False
     """One of torch's layers."""
+    is_number: bool = False
+    """Such as a time, and so no tensor."""
     prefix: str = ""
     """How it begins, if it is text."""
 

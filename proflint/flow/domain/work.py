@@ -25,7 +25,11 @@ _BOOKKEEPING = words(
     "get append extend add_scalar synchronize record elapsed_time item detach cpu numpy tolist size update log "
     "result wait"
 )
-_INERT_MODULES = words("time logging datetime math warnings typing")
+WAITING = words("acquire wait wait_for join result")
+"""The methods by which one thread may wait for another."""
+HANDING_OFF = words("Thread submit to_thread run_in_executor apply_async")
+"""The calls by which work may go to another thread."""
+INERT_MODULES = words("time logging datetime math warnings typing")
 _BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re asyncio threading concurrent queue")
 
 
@@ -40,8 +44,8 @@ def work_of_method(name: str) -> WorkKind:
 def work_of_function(name: str) -> WorkKind | None:
     """None for a function that may do any work."""
     package = name.partition(".")[0]
-    if name in ("time.sleep", "asyncio.sleep"):
+    if name == "time.sleep":  # `asyncio.sleep` lets this thread's other tasks work.
         return WorkKind.ELSEWHERE
-    if package in _INERT_MODULES or name == "torch.cuda.synchronize":
+    if package in INERT_MODULES or name == "torch.cuda.synchronize":
         return WorkKind.NONE
     return WorkKind.LIGHT if package in _BOOKKEEPING_MODULES or name.startswith("torch.cuda.") else None

@@ -1,7 +1,7 @@
 """The places that build a profiler, a schedule or a handler. Nothing else is a starting point."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class Vocabulary:
     """How the names of the classes that call them end."""
     servers: tuple[str, ...]
     """The packages whose decorators make a function the handler of a request."""
+    namespaces: Mapping[str, Container[str]]
+    """The modules of which every name is known."""
 
 
 def _may_have_one(text: str, vocabulary: Vocabulary) -> bool:
@@ -72,6 +74,11 @@ def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterat
                 is_built = keyword == "" or (keyword and re.search(rf"\b{keyword}\b", outline.text))
                 if (is_built and re.search(_CALLED_OR_HANDED_ON.format(word), code, re.MULTILINE)) or is_unentered:
                     yield definition, word
+    for definition in outline.mentioning("profiler"):
+        for chain in (chain for chain in definition.mentions.chains if chain[-2:-1] == ("profiler",)):
+            known = (vocabulary.namespaces.get(each) for each in library_names(chain[:-1]))
+            if not chain[-1].startswith("_") and any(each and chain[-1] not in each for each in known):
+                yield definition, chain[-1]  # A name that torch lacks may be meant for a constructor.
     for cls in outline.definitions:
         if any(vocabulary.constructors.get(name) == "" for base in cls.bases for name in library_names(base)):
             yield from ((each, "__init__") for each in cls.named("__init__") or [cls])

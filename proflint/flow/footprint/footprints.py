@@ -286,6 +286,8 @@ class _Walk:
         return [each for each in found if not each.receiver]
 
     def _bind(self, callee: Tree, call: ir.Call, argument: ir.Argument, is_boxed: bool, caller: Tree) -> None:
+        if any("dispatch" in ir.dotted(each) for each in getattr(callee.code.statement, "decorators", ())):
+            self._note(EXIT, caller, argument.value)  # Another function gets it, by its type.
         parameters = callee.code.parameters[bool(callee.definition.receiver) :]
         before = call.arguments[: call.arguments.index(argument) + 1]
         positional = [each.name for each in parameters if each.kind == "positional"][len(before) - 1 :]

@@ -88,9 +88,16 @@ def binary(m: Machine, symbol: str, left: Value, right: Value) -> Value:
     result = _fold(symbol, left, right) or _linear(symbol, left, right) or _bounded(symbol, left, right)
     if result is not None:
         return with_gaps(result, gaps(left, right)) if isinstance(result, Bounded) else result
-    m.work(WorkKind.CALL if symbol == "@" else WorkKind.LIGHT | WorkKind.ARITHMETIC)
     escape(m, *(value for value in (left, right) if not is_scalar(value)))
-    return m.derived(symbol, left, right)
+    unknown = m.derived(symbol, left, right)
+    unknown.is_number = _is_number(left) and _is_number(right)
+    work = WorkKind.LIGHT if unknown.is_number else WorkKind.LIGHT | WorkKind.ARITHMETIC
+    m.work(WorkKind.CALL if symbol == "@" else work)
+    return unknown
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value, Const | Linear | Bounded) or (isinstance(value, Unknown) and value.is_number)
 
 
 def _fold(symbol: str, left: Value, right: Value) -> Value | None:

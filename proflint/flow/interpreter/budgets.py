@@ -1,12 +1,13 @@
-"""Finds the step budgets of nested loops: a counter that goes up with each batch, and ends training at a limit.
+"""Finds the step budgets of nested loops: a counter that moves with each batch, and ends training at a limit.
 
 Widening loses such a counter, since its value in one epoch depends on where the epoch before was cut short.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import lru_cache
 from typing import NamedTuple
 
+from proflint.flow.domain.conditions import Atom, Defaults, decide, leaves
 from proflint.flow.domain.values import defaults_of, integer
 from proflint.flow.interpreter import expressions
 from proflint.flow.interpreter.machine import Machine
@@ -14,53 +15,80 @@ from proflint.flow.timeline.events import Budget
 from proflint.syntax import ir
 
 _EXCESS = {">=": 0, "==": 0, ">": 1}
-"""How far past the limit the counter is when a test first holds."""
-_OPPOSITE = {"<": ">=", "<=": ">", "!=": "=="}
+"""How far past the limit a rising counter is when a test first holds."""
+_OPPOSITE = {"<": ">=", "<=": ">", "!=": "==", ">": "<=", ">=": "<"}
+_MIRRORED = {"<": ">", "<=": ">=", "==": "==", ">": "<", ">=": "<="}
+_EXITS = ("exit", "quit", "sys.exit", "os._exit")
+
+
+class _Counter(NamedTuple):
+    increment: ir.Stmt
+    variable: ir.Expr
+    stride: int
 
 
 class _Limit(NamedTuple):
     statement: ir.Stmt
-    counter: str
-    operator: str
+    excess: int
     value: ir.Expr
+    switches: tuple[ir.Expr, ...]
+    """What else must hold, as in `limit > 0 and step >= limit`."""
 
 
 class _Shape(NamedTuple):
     loop: ir.Stmt
-    increment: ir.AugmentedAssign
+    counter: _Counter
     limit: _Limit
+    ends_all: bool
 
 
 def note(m: Machine, outermost: ir.For | ir.While) -> None:
     """To be called as a loop begins."""
-    for loop, increment, limit in _shapes(outermost) if m.tracks_objects else ():
-        start, end = (expressions.evaluate(m, each) for each in (increment.target, limit.value))
+    for loop, counter, limit, ends_all in _shapes(outermost) if m.tracks_objects else ():
+        start, end = (expressions.evaluate(m, each) for each in (counter.variable, limit.value))
         first, last = integer(start), integer(end)
         m.need(start, end)
-        if first is not None and last is not None and first < last:
-            rounds = last + _EXCESS[limit.operator] - first - (increment.start < limit.statement.start)
-            m.budgets[loop] = Budget(rounds, limit.statement, increment, outermost, defaults_of(start, end))
+        distance = 0 if first is None or last is None else (last - first) * counter.stride
+        if distance > 0 and (defaults := _switched_on(m, limit)) is not None:
+            rounds = distance + limit.excess - (counter.increment.start < limit.statement.start)
+            names = frozenset(map(ir.last_name, (counter.variable, limit.value)))
+            defaults |= defaults_of(start, end)
+            m.budgets[loop] = Budget(rounds, limit.statement, counter.increment, outermost, defaults, ends_all, names)
         elif loop in m.budgets and m.budgets[loop].outermost is outermost:
             del m.budgets[loop]
+
+
+def assigned(m: Machine, names: Set[str]) -> None:
+    """A budget no longer holds if code that its loops call changes the counter or the limit."""
+    for loop, budget in list(m.budgets.items()):
+        if budget.names & names and m.frame.statement is not budget.increment:
+            del m.budgets[loop]
+
+
+def _switched_on(m: Machine, limit: _Limit) -> Defaults | None:
+    """The defaults by which the limit's switches are on, or None if they may be off."""
+    guards = [expressions.test(m, each) for each in limit.switches]
+    if not all(decide(each, lambda leaf: leaf.usual if isinstance(leaf, Atom) else None) is True for each in guards):
+        return None
+    return frozenset().union(*(leaf.defaults for each in guards for leaf in leaves(each)))
 
 
 @lru_cache(maxsize=1024)
 def _shapes(outermost: ir.For | ir.While) -> list[_Shape]:
     statements = [each for each in ir.within(outermost) if isinstance(each, ir.Stmt)]
-    assigned = [ir.dotted(node) for each in statements for target in _targets(each) for node in _parts(target)]
-    limits = [limit for each in statements for limit in _limits(each) if ir.dotted(limit.value) not in assigned]
+    changed = [ir.dotted(node) for each in statements for target in _targets(each) for node in _parts(target)]
     found = []
-    for increment in statements:
-        if not isinstance(increment, ir.AugmentedAssign) or not _adds_one(increment):
+    for counter in filter(None, map(_counter, statements)):
+        increment, loop = counter.increment, _loop_of(counter.increment)
+        if loop is None or loop is outermost or changed.count(ir.dotted(counter.variable)) != 1:
             continue
-        counter, loop = ir.dotted(increment.target), _loop_of(increment)
-        if loop is None or loop is outermost or assigned.count(counter) != 1 or _may_continue(loop):
-            continue
-        own = [each for each in limits if each.counter == counter]
-        for limit in own:
+        limits = [limit for each in statements for limit in _limits(each, counter) if _is_fixed(limit, changed)]
+        for limit in limits:
             is_passed = limit.statement.parent is loop or limit.statement in increment.siblings
-            if is_passed and _ends_all(limit, own, outermost):
-                found.append(_Shape(loop, increment, limit))
+            if is_passed and isinstance(limit.statement, ir.If) and not _may_skip(loop, limit.statement, increment):
+                ends_all = _ends_all(limit, limits, outermost, changed)
+                if ends_all or limit.statement.start < increment.start:
+                    found.append(_Shape(loop, counter, limit, ends_all))
     return found
 
 
@@ -75,52 +103,112 @@ def _parts(target: ir.Expr) -> list[ir.Expr]:
     return [each for each in parts if ir.dotted(each)]
 
 
-def _adds_one(statement: ir.AugmentedAssign) -> bool:
-    return statement.operator == "+" and isinstance(statement.value, ir.Constant) and statement.value.value == 1
+def _counter(statement: ir.Stmt) -> _Counter | None:
+    match statement:
+        case ir.AugmentedAssign(target=variable, operator="+" | "-" as symbol, value=ir.Constant(value=1)):
+            pass
+        case ir.Assign(
+            targets=[variable], value=ir.Binary(operator="+" | "-" as symbol, left=old, right=ir.Constant(value=1))
+        ) if ir.dotted(old) == ir.dotted(variable):
+            pass
+        case _:
+            return None
+    return _Counter(statement, variable, 1 if symbol == "+" else -1) if ir.dotted(variable) else None
 
 
 def _loop_of(statement: ir.Stmt) -> ir.Stmt | None:
     return next((each for each in ir.enclosing(statement.parent) if isinstance(each, ir.For | ir.While)), None)
 
 
-def _may_continue(loop: ir.Stmt) -> bool:
-    return any(isinstance(each, ir.Leave) and each.kind == "continue" for each in ir.within(loop))
+def _is_leave(statement: ir.Part, kind: str) -> bool:
+    return isinstance(statement, ir.Leave) and statement.kind == kind
 
 
-def _limits(statement: ir.Stmt) -> Iterator[_Limit]:
-    """The test by which a `while` ends, or by which an `if` leaves a loop."""
-    if not (isinstance(statement, ir.While) or (isinstance(statement, ir.If) and _way_out(statement))):
+def _may_skip(loop: ir.Stmt, *statements: ir.Stmt) -> bool:
+    """Whether a `continue` comes before one of them."""
+    last = max(each.start for each in statements)
+    return any(
+        _is_leave(each, "continue") and each.start < last for each in ir.within(loop) if isinstance(each, ir.Stmt)
+    )
+
+
+def _operands(test: ir.Expr, operator: str) -> list[ir.Expr]:
+    if isinstance(test, ir.Logical) and test.operator == operator:
+        return [*_operands(test.left, operator), *_operands(test.right, operator)]
+    return [test]
+
+
+def _limits(statement: ir.Stmt, counter: _Counter) -> Iterator[_Limit]:
+    """The tests of the counter by which a `while` ends, or by which an `if` leaves a loop."""
+    if isinstance(statement, ir.While):
+        ways = [[each] for each in _operands(statement.test, "and")]
+    elif isinstance(statement, ir.If) and _way_out(statement):
+        ways = [_operands(each, "and") for each in _operands(statement.test, "or")]
+    else:
         return
-    if isinstance(test := statement.test, ir.Compare) and len(test.comparisons) == 1:
-        symbol, value = test.comparisons[0]
-        symbol = _OPPOSITE.get(symbol, "") if isinstance(statement, ir.While) else symbol
-        if symbol in _EXCESS and (isinstance(value, ir.Constant) or ir.dotted(value)):
-            yield _Limit(statement, ir.dotted(test.left), symbol, value)
+    for tests in ways:
+        for test in (each for each in tests if isinstance(each, ir.Compare) and len(each.comparisons) == 1):
+            left, (symbol, right) = test.left, test.comparisons[0]
+            symbol = _OPPOSITE.get(symbol, "") if isinstance(statement, ir.While) else symbol
+            if ir.dotted(right) == ir.dotted(counter.variable):
+                left, symbol, right = right, _MIRRORED.get(symbol, ""), left
+            symbol = symbol if counter.stride > 0 else _MIRRORED.get(symbol, "")
+            if ir.dotted(left) == ir.dotted(counter.variable) and symbol in _EXCESS:
+                yield _Limit(statement, _EXCESS[symbol], right, tuple(each for each in tests if each is not test))
+
+
+def _is_fixed(limit: _Limit, changed: list[str]) -> bool:
+    plain = ir.Constant | ir.Name | ir.Attribute | ir.Compare | ir.Binary | ir.Unary
+    return all(
+        isinstance(each, plain) and ir.dotted(each) not in changed for each in ir.within(limit.value, *limit.switches)
+    )
 
 
 def _way_out(statement: ir.Stmt) -> str:
     last = statement.body[-1] if isinstance(statement, ir.If) and statement.body else None
-    if isinstance(last, ir.Evaluate) and isinstance(last.value, ir.Call) and last.value.name in ("exit", "quit"):
-        return "exit"
-    return last.kind if isinstance(last, ir.Leave) and last.kind in ("break", "return") else ""
+    if isinstance(last, ir.Evaluate) and isinstance(last.value, ir.Call) and ir.dotted(last.value.callee) in _EXITS:
+        return "raise"
+    return last.kind if isinstance(last, ir.Leave) and last.kind != "continue" else ""
 
 
-def _ends_all(limit: _Limit, others: list[_Limit], outermost: ir.Stmt) -> bool:
-    """A `break` leaves one loop, so the loop around it needs the same test."""
+def _ends_all(limit: _Limit, others: list[_Limit], outermost: ir.Stmt, changed: list[str]) -> bool:
+    """A `break` leaves one loop, so the loop around it needs the same test, a flag, or the inner loop's `else`."""
     if _way_out(limit.statement) != "break":
-        return bool(_way_out(limit.statement))
+        around = (each for each in ir.enclosing(limit.statement) if each.start > outermost.start)
+        return _way_out(limit.statement) == "return" or not any(isinstance(each, ir.Try) for each in around)
     inner = _loop_of(limit.statement)
-    return (
-        inner is not None
-        and _loop_of(inner) is outermost
-        and any(
-            outermost in (each.statement, each.statement.parent)
-            and _EXCESS[each.operator] <= _EXCESS[limit.operator]
-            and _spelling(each.value) == _spelling(limit.value)
-            for each in others
-        )
+    if not isinstance(inner, ir.For | ir.While) or _loop_of(inner) is not outermost:
+        return False
+    if inner.parent is outermost and inner.otherwise and _is_leave(inner.otherwise[-1], "continue"):
+        return _is_leave(inner.siblings[-1], "break")
+    return _sets_a_flag(limit, outermost, changed) or any(
+        outermost in (each.statement, each.statement.parent)
+        and each.excess <= limit.excess
+        and _spelling(each) in (_spelling(limit), _spelling(limit._replace(switches=())))
+        for each in others
     )
 
 
-def _spelling(value: ir.Expr) -> object:
-    return value.value if isinstance(value, ir.Constant) else ir.dotted(value)
+def _sets_a_flag(limit: _Limit, outermost: ir.Stmt, changed: list[str]) -> bool:
+    """One by which the outer loop ends."""
+    assert isinstance(limit.statement, ir.If) and isinstance(outermost, ir.For | ir.While)
+    flags = {
+        (ir.dotted(each.targets[0]), each.value.value)
+        for each in limit.statement.body
+        if isinstance(each, ir.Assign) and isinstance(each.value, ir.Constant)
+    }
+    endings = [(each.test, True) for each in outermost.body if isinstance(each, ir.If) and _way_out(each)]
+    endings += [(outermost.test, False)] if isinstance(outermost, ir.While) else []
+    for test, holds in endings:
+        flag = test.operand if isinstance(test, ir.Unary) and test.operator == "not" else test
+        if (ir.dotted(flag), holds == (flag is test)) in flags and changed.count(ir.dotted(flag)) == 1:
+            return True
+    return False
+
+
+def _spelling(limit: _Limit) -> list[object]:
+    nodes = ir.within(limit.value, *limit.switches)
+    return [
+        each.value if isinstance(each, ir.Constant) else ir.dotted(each) or getattr(each, "operator", "")
+        for each in nodes
+    ]

@@ -7,7 +7,7 @@ function of the loop's index, anything else to a choice of its objects. The real
 from collections.abc import Callable
 from typing import cast
 
-from proflint.flow.domain.conditions import NO_TAINT, Condition, IndexTest, LoopId, Not, taint_of
+from proflint.flow.domain.conditions import NO_TAINT, Condition, IndexTest, LoopId, Not, Origin, taint_of
 from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.limits import MOST_WIDENINGS
 from proflint.flow.domain.site import Site
@@ -24,6 +24,7 @@ from proflint.flow.domain.values import (
     identity,
     is_none,
     is_scalar,
+    taint,
 )
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter import control
@@ -73,6 +74,14 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
     for departure in departures:
         # What held in the last iteration guards nothing that comes after the loop.
         departure.changes = _without_facts(m, departure.changes, about=index)
+    if any(isinstance(node, Maybe) and node.jumps and Origin.FILES in taint_of(node.guard) for node in loop.body):
+        # A search for a free name may end elsewhere each time.
+        for departure in departures:
+            departure.changes |= {
+                key: m.fresh(each)
+                for key, each in departure.changes.items()
+                if index in taint(each) and isinstance(each, Linear | Unknown)
+            }
     last = _index_at_exit(loop)
     loop.sure_count = last if loop.jumps else count.exact if count else None
     if len(departures) == 1 and last is not None:

@@ -279,6 +279,8 @@ def as_data(m: Machine, value: Value) -> Value:
 def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
     if isinstance(owner, Choice):
         for_each_alternative(m, without(owner, is_none), lambda each: set_attribute(m, each, name, value))
+    elif name == "__class__":
+        escape(m, *reflect(m, owner))  # It has other methods from here on.
     elif isinstance(owner, Instance | Class):
         cls = owner.cls if isinstance(owner, Instance) else None
         member = class_attribute(cls, name) if cls else UNBOUND

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import Any
 
-from proflint.flow.domain.conditions import negate
-from proflint.flow.domain.limits import MOST_OBJECTS_UNROLLED
+from proflint.flow.domain.conditions import SETTINGS, negate, taint_of
+from proflint.flow.domain.limits import MOST_FACTS, MOST_OBJECTS_UNROLLED
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -78,7 +78,10 @@ def names_in(targets: Iterable[ir.Expr]) -> Iterator[str]:
 
 
 def bind(m: Machine, name: str, value: Value) -> None:
-    put(m, m.frame.scope.owner_of(name), name, value)
+    owner = m.frame.scope.owner_of(name)
+    if owner is not m.frame.scope:
+        budgets.assigned(m, {name})
+    put(m, owner, name, value)
 
 
 def assign(m: Machine, target: ir.Expr, value: Value) -> None:
@@ -86,6 +89,7 @@ def assign(m: Machine, target: ir.Expr, value: Value) -> None:
         case ir.Name():
             bind(m, target.id, value)
         case ir.Attribute():
+            budgets.assigned(m, {target.name})
             objects.set_attribute(m, objects.as_data(m, expressions.reference(m, target.owner)), target.name, value)
         case ir.Subscript():
             owner, index = expressions.evaluate(m, target.owner), expressions.evaluate(m, target.index)
@@ -113,6 +117,14 @@ def _evaluate(m: Machine, statement: ir.Evaluate) -> None:
         expressions.call(m, expr, is_statement=True)
     else:
         uses.bare_expression(m, expressions.evaluate(m, expr), m.site(expr.start, expr.end))
+
+
+def _assert(m: Machine, statement: ir.Assert) -> None:
+    """Only what it says of the settings is remembered. Anything else would count as a guard on all that follows."""
+    guard, message = expressions.test(m, statement.test), statement.message
+    control.branch(m, guard, lambda: None, lambda: message and expressions.evaluate(m, message))
+    if not isinstance(guard, bool) and taint_of(guard) <= SETTINGS and len(m.fact_cells.values) < MOST_FACTS:
+        m.assume(guard)
 
 
 def _assign(m: Machine, statement: ir.Assign) -> None:
@@ -354,6 +366,7 @@ def _define_class(m: Machine, statement: ir.DefineClass) -> None:
 _RUNNERS: dict[type, Callable[[Machine, Any], None]] = {
     ir.Stmt: lambda m, statement: None,
     ir.Evaluate: _evaluate,
+    ir.Assert: _assert,
     ir.Assign: _assign,
     ir.Delete: _delete,
     ir.AugmentedAssign: _augmented_assign,

@@ -51,7 +51,7 @@ def kept(m: Machine, value: Value, how: str) -> None:
 
 def maybe_absent(m: Machine, value: Value, site: Site, *, none_fails: bool) -> None:
     """Notes the use of a name that has a profiler on one side of a guard, and nothing on the other."""
-    if not isinstance(value, Choice) or not m.tracks_objects or m.is_hedged or m.frame.caught:
+    if not isinstance(value, Choice) or not m.tracks_objects or m.is_hedged:
         return
     value = m.narrow(value)
     present = [each for each in alternatives(value) if each is not UNBOUND and not (none_fails and is_none(each))]

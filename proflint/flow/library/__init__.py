@@ -25,7 +25,7 @@ from proflint.flow.domain.values import (
     text,
     with_gaps,
 )
-from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
+from proflint.flow.domain.work import INERT_MODULES, WorkKind, work_of_function, work_of_method
 from proflint.flow.footprint.constructors import Vocabulary
 from proflint.flow.interpreter import calls, fields, implicit, managers, objects, uses
 from proflint.flow.interpreter.escapes import escape
@@ -39,7 +39,7 @@ from proflint.model import signatures
 # Bases that never call a method of their subclass of their own accord.
 _PASSIVE_BASES = words(
     "builtins.object abc.ABC typing.Generic typing.Protocol typing.NamedTuple contextlib.ContextDecorator "
-    "contextlib.AbstractContextManager torch.utils.data.Dataset torch.profiler.profile"
+    "contextlib.AbstractContextManager torch.utils.data.Dataset torch.profiler.profile threading.Thread"
 ).union(*(framework.bases for framework in FRAMEWORKS))
 _SPELLINGS = [
     (re.compile(pattern), replacement)
@@ -97,7 +97,9 @@ def call(m: Machine, callee: External, arguments: Arguments) -> Value:
     if (bookkeeping := work_of_function(callee.name)) is not None:
         escape(m, *arguments.values())
         m.work(bookkeeping)
-        return calls.unseen_result(m, NONE, arguments)
+        result = calls.unseen_result(m, NONE, arguments)
+        result.is_number = callee.name.partition(".")[0] in INERT_MODULES
+        return result
     return calls.unseen(m, callee, arguments, callee.name.rpartition(".")[2])
 
 
@@ -118,6 +120,8 @@ def _call_inherited(m: Machine, instance: Instance, name: str, arguments: Argume
         return managers.Wrapped(instance, arguments.positional[0])
     if name == "__enter__":
         return instance
+    if result := threads.call_inherited(m, instance, name, arguments):
+        return result
     # A function given to `apply` or to `register_forward_hook` is called with the module.
     is_called_back = any(isinstance(each, Function | Partial) for each in arguments.values())
     escape(m, *arguments.values(), *([instance] if is_called_back else []))
@@ -131,8 +135,8 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
     """A method of a string, a sequence, a class, a library's base class or something unknown."""
     if isinstance(receiver, Instance):
         return _call_inherited(m, receiver, name, arguments)
-    if name == "run_in_executor":
-        return threads.run_in_executor(m, arguments)
+    if text(receiver) is None and (handed_off := threads.call_unknown_method(m, receiver, name, arguments)):
+        return handed_off
     if name in _RETURNING_SELF and (
         isinstance(receiver, Series) or (isinstance(receiver, Unknown) and receiver.is_new)
     ):
@@ -158,6 +162,7 @@ _PROFILERS = "profiler.profile autograd.profiler.profile autograd.profiler_legac
 _BESIDE_THEM = "schedule tensorboard_trace_handler emit_nvtx emit_itt"
 _PATTERNS = (
     r"profiler(?:_legacy)?[\s\\]*\.[\s\\]*(?:profile|schedule|emit_|tensorboard_)",
+    r"torch\.(?:autograd\.)?profiler\.(?!record_function|itt\b|_)\w+\(",
     r"\.profiler(?:_legacy)?\b(?![\s\\]*\.)(?<!self\.profiler)",
     r"torch[\w.]*\W+import\b(?:[^\n(]*|\s*\([^)]*)\bprofiler",
 )
@@ -182,4 +187,5 @@ VOCABULARY = Vocabulary(
     frozenset(name for each in FRAMEWORKS for name in each.listeners),
     tuple(each.trainer for each in FRAMEWORKS if each.trainer),
     threads.SERVERS,
+    signatures.NAMESPACES,
 )

@@ -46,6 +46,11 @@ class _TooTangled(Exception):
 
 
 def histories(timeline: Timeline) -> list[History]:
+    return [each for each in with_unreached(timeline) if each.moments]
+
+
+def with_unreached(timeline: Timeline) -> list[History]:
+    """A profiler whose constructor no path reaches has a history without moments."""
     occurrences: dict[Profiler, list[Occurrence]] = {}
     for position, node in enumerate(timeline.body):
         for occurrence in _occurrences(node, (), position):
@@ -68,7 +73,7 @@ def histories(timeline: Timeline) -> list[History]:
         except _TooTangled:
             history.moments.clear()
             timeline.too_tangled.add(history.profiler)
-    return [history for history in found.values() if history.moments]
+    return [history for history in found.values() if history.moments or history.profiler not in timeline.too_tangled]
 
 
 def _occurrences(node: Node, loops: tuple[Loop, ...], position: int) -> Iterator[Occurrence]:
@@ -191,6 +196,8 @@ class _Replay:
         self._note_loops(node, state)
         if status != Status.STOPPED:
             is_call = bool(node.work & WorkKind.CALL)
+            if is_call and status == Status.RUNNING and history.moments_before_work is None:
+                history.moments_before_work = len(history.moments)
             step = math.inf if state.steps.high is None else state.steps.high
             history.last_work[is_call] = max(history.last_work.get(is_call, 0), step)
 

@@ -82,6 +82,8 @@ class History:
     defaults: Defaults = NO_DEFAULTS
     last_work: dict[bool, float] = field(default_factory=dict)
     """The highest step number at which work is done; under True for calls, and under False for lighter work."""
+    moments_before_work: int | None = None
+    """How many moments come before the first call that it could record."""
     work_by_status: dict[Status, WorkKind] = field(default_factory=dict)
     loops_by_status: dict[Status, list[Loop]] = field(default_factory=dict)
     """The outermost loops that do work and neither start nor stop it."""
@@ -156,8 +158,9 @@ class History:
         budget = loops[-1].budget if loops else None
         if budget is None or loops[0].site.statement is not budget.outermost:
             return None
-        statements = (site.statement for site in steps[0].event.site.call_stack())
-        return budget if any(each in budget.increment.siblings for each in ir.enclosing(*statements)) else None
+        statements = ir.enclosing(*(site.statement for site in steps[0].event.site.call_stack()))
+        call = next((each for each in statements if each in budget.increment.siblings), None)
+        return budget if call and (budget.ends_all or budget.test.start < call.start) else None
 
     @cached_property
     def _budgeted(self) -> tuple[int, int] | None:
@@ -169,7 +172,9 @@ class History:
         call = next(site for site in step.event.site.call_stack() if site.caller is loop.site.caller)
         steps = self.budget.rounds + (call.start < self.budget.test.start)
         following = dropwhile(lambda node: node is not step.event, walk(loop.body))
-        return steps, steps if any(node.work & WorkKind.CALL for node in following) else steps - 1
+        test = self.budget.test
+        may_work_before_test = test.start < call.start and test is not test.siblings[0]
+        return steps, steps if may_work_before_test or any(n.work & WorkKind.CALL for n in following) else steps - 1
 
     @property
     def last_working_step(self) -> float:
@@ -185,6 +190,13 @@ class History:
 
     def works_while(self, status: Status) -> bool:
         return any(each & status for each in self.work_by_status)
+
+    def precedes_the_work(self, moment: Moment) -> bool:
+        return self.moments_before_work is not None and moment in self.moments[: self.moments_before_work]
+
+    def is_repeated(self, event: Event) -> bool:
+        """Whether a loop makes it happen several times to one profiler."""
+        return any(each.event is event and self.own_loops(each) for each in self.occurrences)
 
     def own_loops(self, occurrence: Occurrence) -> tuple[Loop, ...]:
         """The loops around an event that begin after the profiler is built."""

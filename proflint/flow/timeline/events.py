@@ -66,6 +66,8 @@ class Thread:
     runs_several: bool = True
     """Whether two calls that it is handed may run at once."""
     serves_requests: bool = False
+    is_exposed: bool = False
+    """Whether unseen code may hand it calls too."""
 
 
 EventKind = Literal[
@@ -158,6 +160,10 @@ class Budget:
     increment: ir.Stmt
     outermost: ir.Stmt
     defaults: Defaults
+    ends_all: bool
+    """If not, every later epoch begins, and gets as far as the test."""
+    names: frozenset[str]
+    """The variables and attributes that it rests on."""
 
 
 @dataclass(eq=False)
@@ -309,6 +315,8 @@ class Handoff:
     site: Site
     loops: tuple[LoopId, ...]
     facts: Facts
+    waits: bool
+    """Whether the call may itself wait for another thread."""
 
 
 @dataclass(eq=False)

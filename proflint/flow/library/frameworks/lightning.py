@@ -30,7 +30,7 @@ from proflint.flow.domain.values import (
     taint,
     text,
 )
-from proflint.flow.footprint.summaries import gap_of
+from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter import calls, containers, control, objects
 from proflint.flow.interpreter.arithmetic import truth
 from proflint.flow.interpreter.escapes import escape
@@ -51,6 +51,8 @@ _DEFAULT_EPOCHS = 1000
 _DEFAULT_SANITY_BATCHES = 2
 _DEFAULT_LR_FIND_STEPS = 100
 _LIMITS = words("max_epochs max_steps limit_train_batches limit_val_batches limit_test_batches limit_predict_batches")
+_ACCUMULATION = words("GradientAccumulationScheduler accumulate_grad_batches")
+_COPYING = words("deepcopy AveragedModel")
 _LOADER_NAMES = {"fit": "train", "validate": "val", "test": "test", "predict": "predict"}
 
 
@@ -172,6 +174,8 @@ class _Trainer(Modelled):
         return m.fresh()
 
     def setting(self, name: str, default: object = None) -> Value:
+        if "__dict__" in self.cells.values:
+            return Unknown()  # Some attribute was assigned by a computed name.
         return self.cells.values.get(name) or self.arguments.get_or(
             name, None, NONE if default is None else Const(default)
         )
@@ -185,8 +189,8 @@ class _Stage:
     arguments: Arguments
     model: Value
     loaders: list[Value] = field(default_factory=list)
-    classes: list[ir.Code] = field(default_factory=list)
-    """Of the model and the callbacks."""
+    hooks: Summary = field(default_factory=Summary)
+    """Of all methods of the model and the callbacks, with the helpers that they call."""
     accumulation_varies: bool = False
 
     def run(self, profiler: Value, callbacks: Value) -> None:
@@ -203,8 +207,10 @@ class _Stage:
             objects.load_bases(m, listener.cls)
             if self.model not in listeners:
                 driver.expose_if_driven_from_outside(m, listener, HOOKS)
-        self.classes = [cls.code for each in listeners if each.cls for cls in each.cls.visible_lineage()]
-        self.accumulation_varies = any(isinstance(each, _AccumulationScheduler) for each in given)
+        self._sum_up([cls.code for each in listeners if each.cls for cls in each.cls.visible_lineage()])
+        self.accumulation_varies = any(isinstance(each, _AccumulationScheduler) for each in given) or bool(
+            _ACCUMULATION & (self.hooks.calls | self.hooks.assigned_attributes)
+        )
         lengths = self._lengths()
         own = None
         if isinstance(profiler, LightningProfiler):
@@ -219,14 +225,20 @@ class _Stage:
         drive.labelled_by = profiler if isinstance(profiler, LightningProfiler) and self._may_copy(profiler) else None
         drive.run()
 
+    def _sum_up(self, classes: list[ir.Code]) -> None:
+        """A class that is defined in a function is summed up with all of that function."""
+        outlined = tuple(dict.fromkeys(code.outlined for code in classes))
+        owners = tuple(each for each in outlined if each.kind == "class")
+        methods = (method for each in outlined for method in (each.children if each in owners else [each]))
+        self.hooks = self.m.known.footprints.summary(tuple(methods), owners)
+
     def _may_copy(self, profiler: LightningProfiler) -> bool:
         """Whether the hooks must be run to see if they copy a labelled module."""
-        copying = [code for code in self.classes if "deepcopy" in code.mentions.names | code.mentions.attributes]
-        if truth(self.m, profiler.arguments.get_or("record_module_names", 7, Const(True))) is not True:
+        has_labels = truth(self.m, profiler.arguments.get_or("record_module_names", 7, Const(True))) is True
+        if not has_labels or not _COPYING & self.hooks.calls:
             return False
-        methods = (each.definition for code in copying for each in code.body.children)
-        self.m.need(Unknown(frozenset(gap_of(each) for each in methods if each)))
-        return bool(copying)
+        self.m.need(Unknown(frozenset(map(gap_of, self.hooks.definitions))))
+        return True
 
     def _callbacks_of_the_model(self) -> tuple[Value, ...]:
         if not isinstance(self.model, Instance) or not objects.defines(self.model, "configure_callbacks"):
@@ -269,7 +281,7 @@ class _Stage:
             steps = self.arguments.get_or("num_training", None, Const(_DEFAULT_LR_FIND_STEPS))
             total = as_count(steps) * as_count(setting("accumulate_grad_batches", 1))
             return driver.Lengths(ANY, ANY, total, defaults_of(steps))
-        if any(_LIMITS & code.mentions.assigned_attributes for code in self.classes):
+        if _LIMITS & self.hooks.assigned_attributes:
             return driver.Lengths(ANY if self.name == "fit" else ONE)
         batches = self._batches(_LOADER_NAMES[self.name])
         if self.name != "fit":
@@ -288,7 +300,7 @@ class _Stage:
             # An epoch's last update may hold fewer batches.
             total = total.minimum(limit if integer(accumulation) == 1 else Count(as_count(max_steps).low, limit.high))
         defaults = batches.defaults | defaults_of(max_steps, max_epochs)
-        if any("LBFGS" in code.mentions.names | code.mentions.attributes for code in self.classes):
+        if any("LBFGS" in each.mentions.names | each.mentions.attributes for each in self.hooks.definitions):
             # It runs `training_step`, and so the profiler's step, many times for each batch.
             return driver.Lengths(epochs, Count(batches.count.low, None), Count(total.low, None))
         return driver.Lengths(epochs.minimum(Count(epochs.low, total.high)), batches.count, total, defaults)
@@ -366,9 +378,9 @@ def _share(count: Count, fraction: float) -> Count:
     return Count(int(count.low * fraction), high if fraction else 0)
 
 
-@models("copy.deepcopy")
+@models("copy.deepcopy", "torch.optim.swa_utils.AveragedModel")
 def _deep_copy(m: Machine, arguments: Arguments) -> None:
-    copied = arguments.get("x", 0)
+    copied = arguments.get("model", 0)
     if m.labelled is None or copied is None:
         return
     profiler, model, facts = m.labelled

@@ -118,9 +118,7 @@ def _super(m: Machine, arguments: Arguments) -> Value | None:
 
 
 @models(*within("builtins", "issubclass callable id abs round"), *within("math", "floor sqrt"))
-@models(
-    *within("os.path", "abspath expanduser realpath dirname basename normpath"), *within("torch.cuda", "is_available")
-)
+@models(*within("os.path", "abspath expanduser realpath basename normpath"), *within("torch.cuda", "is_available"))
 def _pure(m: Machine, arguments: Arguments) -> Value:
     return m.derived(arguments.callee, *arguments.values())
 

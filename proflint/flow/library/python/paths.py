@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import NONE, Arguments, Const, Value, identity
+from proflint.flow.domain.values import NONE, Arguments, Const, Value, identity, prefix_of
 from proflint.flow.interpreter.arithmetic import join_texts
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
@@ -16,7 +16,7 @@ from proflint.syntax import ir
 
 class _Path(PathObject, Modelled):
     def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
-        return _Path(m.derived(name, self.text)) if name == "parent" else None
+        return _Path(_folder_of(m, self.text)) if name == "parent" else None
 
     def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
         return _Path(join_texts(m, [left, Const("/"), right])) if symbol == "/" else None
@@ -33,6 +33,17 @@ class _Path(PathObject, Modelled):
         if name == "mkdir":
             m.seen.texts_used.add(identity(self.text))
         return NONE if name == "mkdir" else None
+
+
+def _folder_of(m: Machine, path: Value) -> Value:
+    folder = m.derived("folder", path)
+    folder.prefix = prefix_of(path).rpartition("/")[0]
+    return folder
+
+
+@models("os.path.dirname")
+def _dirname(m: Machine, arguments: Arguments) -> Value:
+    return _folder_of(m, (arguments.get("p", 0) or m.fresh()).as_text())
 
 
 def _separated(parts: list[Value]) -> Iterator[Value]:

@@ -89,6 +89,8 @@ def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
         return NONE
     if isinstance(owner, Instance | Class):
         owner.cells.is_unreliable = True
+    elif isinstance(owner, Modelled):
+        owner.assign(m, "__dict__", value)
     escape(m, value)
     return NONE
 

@@ -2,17 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import NONE, Arguments, Const, Function, Series, Value, integer, is_none, taint
-from proflint.flow.interpreter import calls, containers, control, loops, slicing
+from proflint.flow.domain.values import (
+    NONE,
+    Arguments,
+    Const,
+    Function,
+    Instance,
+    Series,
+    Value,
+    inherits,
+    integer,
+    is_none,
+    taint,
+)
+from proflint.flow.domain.work import WAITING
+from proflint.flow.interpreter import calls, containers, control, loops, objects, slicing
+from proflint.flow.interpreter.arithmetic import truth
 from proflint.flow.interpreter.escapes import escape, forget
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.registry import models, within
 from proflint.flow.timeline.events import Handoff, OnThread, Thread, Wait
-from proflint.model.count import ANY
+from proflint.model.count import ANY, Count
 
 SERVERS = ("fastapi", "flask")
 _ROUTES = ("route", "api_route", "get", "post", "put", "patch", "delete")
@@ -20,7 +34,7 @@ _ROUTES = ("route", "api_route", "get", "post", "put", "patch", "delete")
 
 def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments) -> None:
     """Runs a call as another thread would. What the two threads share escapes, since their order is unknown."""
-    shared = [target, *given.values()]
+    shared, first = [target, *given.values()], len(m.seen.records)
 
     def run() -> None:
         _forget_flags(m, target)
@@ -33,7 +47,8 @@ def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments) -> Non
         call = OnThread(thread, outcome.nodes)
         m.emit(call) if call.profilers else m.work(call.work)
         escape(m, *shared)
-    m.record(Handoff(call, given.site, tuple(m.loops), m.facts))
+    waits = any(isinstance(each, Wait) for each in m.seen.records[first:])
+    m.record(Handoff(call, given.site, tuple(m.loops), m.facts, waits))
 
 
 def _forget_flags(m: Machine, target: Value) -> None:
@@ -47,6 +62,23 @@ def _forget_flags(m: Machine, target: Value) -> None:
 def _wait(m: Machine) -> Value:
     m.record(Wait(tuple(m.loops)))
     return m.fresh()
+
+
+def call_unknown_method(m: Machine, receiver: Value, name: str, arguments: Arguments) -> Value | None:
+    """Of something that may be an event loop, a pool, a lock or a queue."""
+    if name in WAITING or (name == "get" and not arguments.positional):
+        _wait(m)
+    elif name == "submit" and m.seen.open_profilers > 0:
+        m.need(receiver)
+    return _run_in_executor(m, arguments) if name == "run_in_executor" else None
+
+
+def call_inherited(m: Machine, instance: Instance, name: str, arguments: Arguments) -> Value | None:
+    """A method that a subclass of `Thread` gets from it."""
+    if not inherits(instance.cls, "threading.Thread") or not objects.defines(instance, "run"):
+        return None
+    run = objects.get_attribute(m, instance, "run", arguments.site)
+    return _Task(Thread(arguments.site), run, Arguments(arguments.site)).call_method(m, name, arguments)
 
 
 @dataclass(eq=False)
@@ -97,6 +129,9 @@ class _Future(Modelled):
 class _Pool(Modelled):
     thread: Thread
 
+    def expose(self) -> None:
+        self.thread.is_exposed = True
+
     def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
         if name == "__enter__":
             return self
@@ -108,10 +143,21 @@ class _Pool(Modelled):
         if name == "submit":
             hand_off(m, self.thread, target, given)
             return _Future()
-        if name not in ("map", "imap", "imap_unordered") or len(given.positional) != 1:
-            return None
-        series = containers.iterate(m, given.positional[0], given.site)
-        loops.over(m, series, given.site, lambda each: hand_off(m, self.thread, target, Arguments(given.site, [each])))
+        if name in ("apply", "apply_async") and given.keywords.keys() <= {"args"} and len(given.values()) < 2:
+            items = containers.items_of(m, given.get("args", 0)) if given.values() else ()
+            if items is not None:
+                hand_off(m, self.thread, target, Arguments(given.site, list(items)))
+                return _wait(m) if name == "apply" else _Future()
+        return self._map(m, target, given) if name in ("map", "imap", "imap_unordered") and given.positional else None
+
+    def _map(self, m: Machine, target: Value, given: Arguments) -> Value:
+        first, *others = (containers.iterate(m, each, given.site) for each in given.positional)
+        series = replace(first, count=reduce(Count.minimum, (each.count for each in others), first.count))
+
+        def call(element: Value) -> None:
+            hand_off(m, self.thread, target, Arguments(given.site, [element, *(m.fresh() for _ in others)]))
+
+        loops.over(m, series, given.site, call)
         _wait(m)
         return containers.list_of(m, series)
 
@@ -132,10 +178,10 @@ def _completed(m: Machine, arguments: Arguments) -> Value | None:
 
 @models("asyncio.to_thread")
 def _to_thread(m: Machine, arguments: Arguments) -> Value | None:
-    return run_in_executor(m, arguments.after(NONE))
+    return _run_in_executor(m, arguments.after(NONE))
 
 
-def run_in_executor(m: Machine, arguments: Arguments) -> Value | None:
+def _run_in_executor(m: Machine, arguments: Arguments) -> Value | None:
     if len(arguments.positional) < 2:
         return None
     pool, call = arguments.split_receiver()
@@ -158,19 +204,28 @@ class _Server(Modelled):
     site: Site
     handlers: list[Function]
     threads: dict[Function, Thread]
+    state: Instance
+
+    def parts(self) -> Iterator[Value]:
+        yield self.state
+
+    def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        return self.state if name == "state" else None
 
     def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        if name == "run" and "threaded" in arguments.keywords and truth(m, arguments.keywords["threaded"]) is not True:
+            escape(m, *self.handlers)
+            self.handlers.clear()
         return _Route(self) if name in _ROUTES else None
 
     def call(self, m: Machine, arguments: Arguments) -> Value:
         """Serves requests, once the program has defined all that they need."""
-        handlers = [
-            each for each in self.handlers if slicing.is_followed(m, each) or each.code.mentions.assigned_outside
-        ]
 
         def serve(index: Value) -> None:
-            for handler in handlers:
-                control.maybe(m, partial(self._request, m, handler))
+            for handler in self.handlers:
+                # An earlier request may have put a profiler where this one gets at it.
+                if slicing.is_followed(m, handler) or handler.code.mentions.assigned_outside:
+                    control.maybe(m, partial(self._request, m, handler))
 
         loops.repeat(m, Series(ANY), "any-order", self.site, serve)
         return NONE
@@ -203,4 +258,4 @@ class _Route(Modelled):
 @models(*within("fastapi", "FastAPI APIRouter"), *within("flask", "Flask Blueprint"))
 def _server(m: Machine, arguments: Arguments) -> Value:
     escape(m, *arguments.values())
-    return _Server(arguments.site, [], {})
+    return _Server(arguments.site, [], {}, Instance(m.store.allocate(), None))

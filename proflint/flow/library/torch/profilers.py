@@ -125,6 +125,7 @@ def _initialise_subclass(m: Machine, arguments: Arguments) -> Value | None:
     profiler = _build(m, replace(arguments, is_statement=False))
     profiler.wrapper, profiler.built_in = instance, None
     m.store.write(instance.cells, BASE, profiler)
+    m.seen.outlives_the_entry = True  # Whoever calls the class gets the profiler.
     for cls in instance.cls.visible_lineage():
         if cls.code.body.bound & _CALLED_BY_TORCH or cls.code.mentions.assigned_attributes & _READ_BY_TORCH:
             escape(m, profiler)
