@@ -15,10 +15,11 @@ from proflint.checks import (
     overwriting,
     pickling,
     results,
+    starting,
     stepping,
     threads,
 )
-from proflint.checks.precedence import note_causes
+from proflint.checks.precedence import drop_false_comfort, note_causes
 from proflint.checks.problem import Problem
 from proflint.flow.replay.histories import with_unreached
 from proflint.flow.timeline.events import Dropped, Timeline, Use
@@ -30,6 +31,7 @@ def check_timeline(timeline: Timeline, torch_version: Version | None = None) -> 
     """Consequences too: each names the rules that hide it."""
     problems = [problem for problem in _problems(timeline, torch_version) if problem is not None]
     note_causes(problems)
+    drop_false_comfort(problems)
     return problems
 
 
@@ -41,7 +43,7 @@ def _is_up_to_the_caller(problem: Problem, profiler: Profiler) -> bool:
 def _problems(timeline: Timeline, torch_version: Version | None) -> Iterator[Problem | None]:
     every = with_unreached(timeline)
     replayed = [each for each in every if each.moments]
-    yield from (lifecycle.start_out_of_reach(each) for each in every if not each.moments)
+    yield from (starting.start_out_of_reach(each) for each in every if not each.moments)
     for history in replayed:
         for problem in (
             *stepping.check(history, timeline),

@@ -52,6 +52,18 @@ def _may_be_provided_for(use: Absence) -> bool:
     return any(map(_is_forgiven, around)) or bool(tested & counted)
 
 
+def _help(use: Absence) -> str:
+    site, statement = use.site, use.site.statement
+    items = statement.items if isinstance(statement, ir.With) else []
+    if any((each.manager.start, each.manager.end) == (site.start, site.end) for each in items):
+        return "where there is no profiler, enter `contextlib.nullcontext()` in its place"
+    written = (each for each in ir.within(*filter(None, [statement])) if isinstance(each, ir.Name | ir.Attribute))
+    name = next((ir.dotted(each) for each in written if each.end == site.end), "")
+    name = (name.rpartition(".")[0] if use.is_none else name) or "prof"
+    first = "" if use.is_none else "assign None to it before the guard, and "
+    return f"{first}put each use behind `if {name} is not None:`"
+
+
 def check(history: History, timeline: Timeline) -> Problem | None:
     uses = (each for each in timeline.records if isinstance(each, Absence) and each.profiler is history.profiler)
     exposed = (each for each in uses if _is_a_choice(each.guard) and _is_unguarded(each, history))
@@ -77,8 +89,7 @@ def check(history: History, timeline: Timeline) -> Problem | None:
         effect=f"on the other ranks this raises {error}; those that profile then hang or lose their connection"
         if is_by_rank
         else f"with profiling off this raises {error}",
-        help="put each use behind `if prof is not None:`"
-        + ("" if use.is_none else ", and assign None to the name before the guard"),
+        help=_help(use),
         label="may be None" if use.is_none else "may be unassigned",
         related=[(built, "built here"), *([(guard, "only behind this")] if guard else [])],
     )

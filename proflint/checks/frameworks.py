@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from proflint.checks import repairs
-from proflint.checks.lifecycle import steps_alone_drive_it
 from proflint.checks.options import is_off, is_on
 from proflint.checks.problem import Problem
+from proflint.checks.starting import steps_alone_drive_it
 from proflint.checks.wording import counted, listed, schedule_note, shorter_schedule, with_defaults
 from proflint.finding import Severity
 from proflint.flow.domain.conditions import Origin, depends_on, go_together, varies

@@ -1,24 +1,24 @@
-"""Rules about starting and stopping."""
+"""Picks the rules about starting and stopping that apply to a profiler, and reports what is done to it twice."""
 
 from collections.abc import Iterator
 
-from proflint.checks import repairs
-from proflint.checks.problem import Problem, guard_around
-from proflint.checks.wording import counted, held_as, schedule_note, with_defaults
+from proflint.checks.problem import Problem
+from proflint.checks.starting import (
+    FIRST_HOOK,
+    is_in_hooks,
+    never_started,
+    nothing_starts_it,
+    start_out_of_reach,
+    started_out_of_turn,
+)
+from proflint.checks.stopping import never_stopped
+from proflint.checks.wording import counted, schedule_note, with_defaults
 from proflint.finding import Severity
 from proflint.flow.domain.conditions import IndexTest, leaves
-from proflint.flow.domain.hints import words
-from proflint.flow.domain.values import is_none
-from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.history import History, Moment
-from proflint.flow.replay.state import State, Status
+from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import Event, Timeline
-from proflint.flow.timeline.tracked import Plan
-from proflint.model.schedule import COLLECTING, IDLE, Phase
-
-_REMEDY = "call start() before the work and stop() after it, or put the work in a `with` block"
-_SWITCHED_OFF = 10**6
-_FIRST_HOOK = "in `on_train_start` for Lightning or `on_train_begin` for Transformers"
+from proflint.model.schedule import COLLECTING
 
 
 def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
@@ -30,230 +30,19 @@ def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
     yield _stepped_after_stop(history)
     if not history.is_lost_in_use:
         yield (
-            start_out_of_reach(history) or _started_out_of_turn(history)
+            start_out_of_reach(history) or started_out_of_turn(history)
             if history.events("start")
-            else _never_started(history)
+            else never_started(history)
         )
-        yield None if timeline.interrupted else _never_stopped(history)
+        yield None if timeline.interrupted else never_stopped(history)
     elif "start" not in history.possible and "stop" in history.possible and history.profiler.is_unscheduled:
-        yield _nothing_starts_it(history)
+        yield nothing_starts_it(history)
 
 
 def is_collecting(history: History, moment: Moment) -> bool:
     """Whether the schedule is surely warming up or recording, in at least one iteration."""
     phases = history.phases(moment.state)
     return phases <= COLLECTING or bool(moment.sweeps and history.profiler.exact_schedule and phases & COLLECTING)
-
-
-def _is_in_hooks(history: History) -> bool:
-    """Whether a framework runs the loop, so that the user has no place before or after it but a hook."""
-    return any(loop.role in ("batch", "epoch") for each in history.occurrences for loop in each.all_loops)
-
-
-def steps_alone_drive_it(plan: Plan | None) -> tuple[Severity, str]:
-    if plan is not None and plan.exact is not None and plan.exact.first_warmup == 0:
-        return "error", "the schedule has no wait phase in which torch could catch up, so step() raises AssertionError"
-    return "warning", "this works only because step() drives the schedule; with wait=0 it raises AssertionError"
-
-
-def _never_started(history: History) -> Problem | None:
-    use = history.surely(("step", "read", "export", "stop"), lambda moment: moment.state.status == Status.NEW)
-    if use is None:
-        return None
-    severity: Severity = "error"
-    if history.events("step") and not history.profiler.is_unscheduled:
-        if history.profiler.plan is None:
-            return None
-        severity, effect = steps_alone_drive_it(history.profiler.plan)
-    elif history.profiler.api != "profile":
-        effect = "nothing is recorded: its table is empty, and an export raises AttributeError"
-    elif history.events("read", "export") or (history.events("stop") and history.profiler.is_unscheduled):
-        effect = "nothing is recorded, and stopping it or reading its results raises an exception"
-    else:
-        effect = "nothing is recorded, and nothing is raised"
-    mentions = [each.event.site for each in history.events("mention") if each.event.method == "start"][:1]
-    if mentions:
-        help = f"call it: `{mentions[0].text}()`"
-    elif history.profiler.api != "profile":
-        help = "put the work in a `with` block"
-    else:
-        help = f"call start() {_FIRST_HOOK}" if _is_in_hooks(history) else _REMEDY
-    return Problem(
-        rule="never-started",
-        severity=severity,
-        site=use.event.site,
-        message="this profiler is used, but never started",
-        effect=effect,
-        help=help,
-        label="not running",
-        related=[(each, "this is not a call") for each in mentions]
-        or [(history.profiler.site, "building a profiler does not start it")],
-        repair=repairs.call_it(mentions[0]) if mentions else repairs.add_start(history),
-    )
-
-
-def _nothing_starts_it(history: History) -> Problem:
-    """This needs no order, so it holds however the methods of its owner are called."""
-    stop = (history.events("stop") or [history.creation])[0].event
-    return Problem(
-        rule="never-started",
-        severity="warning" if "offered" in history.possible else "error",
-        site=stop.site,
-        message=f"`{held_as(history)}` is stopped, but nothing in the project starts it",
-        effect="nothing is recorded, and stopping it or reading its results raises an exception",
-        help=_REMEDY,
-        label="not running",
-        related=[(history.profiler.site, "building a profiler does not start it")],
-    )
-
-
-def start_out_of_reach(history: History) -> Problem | None:
-    starts = history.events("start")
-    if not starts or any(each.event.kind == "start" for each in history.moments) or not all(s.loops for s in starts):
-        return None
-    start, loop = starts[0].event, starts[0].loops[-1]
-    tests = [leaf for guard, _ in start.facts for leaf in leaves(guard) if isinstance(leaf, IndexTest)]
-    if not any(loop.index in each.taint for each in tests) or history.at("step") or history.profiler.is_in_test:
-        return None
-    defaults = history.defaults.union(loop.defaults, *(each.defaults for each in tests))
-    guard = guard_around(start.site, loop.site)
-    # A negative number, or one far past the end, is a known way to switch profiling off.
-    if not all(each.constant * each.terms[0][1] < 0 and abs(each.constant) < _SWITCHED_OFF for each in tests):
-        return None
-    is_used = bool(history.at("stop", "read", "export"))
-    return Problem(
-        rule="never-started",
-        severity="warning" if defaults else "error",
-        site=start.site,
-        message=f"the loop ends before the iteration that starts the profiler{with_defaults(defaults)}",
-        effect="nothing is recorded, and "
-        + ("stopping it or reading its results raises an exception" if is_used else "nothing is raised"),
-        help="start it at an earlier iteration, or run more iterations",
-        label="never reached",
-        related=[
-            (loop.site, counted(loop.count, "iteration") if loop.count and loop.count.high else "this loop"),
-            *([(guard, "never true in this loop")] if guard else []),
-        ],
-    )
-
-
-def _started_out_of_turn(history: History) -> Problem | None:
-    starts, stops = history.at("start"), history.at("stop")
-    if not starts:
-        return None
-    severity: Severity = "error"
-    if history.profiler.plan is not None:
-        steps = history.at("step")
-        if any(each.state.status & Status.RUNNING for each in steps) or not any(
-            map(history.own_loops, history.events("step"))
-        ):
-            return None
-        is_late = bool(steps) and steps[0].state.status == Status.NEW
-        severity, effect = steps_alone_drive_it(history.profiler.plan)
-    else:
-        is_wanted = history.events("read", "export") or not is_none(history.profiler.handler)
-        if not history.profiler.is_unscheduled or history.works_while(Status.RUNNING) or not is_wanted or not stops:
-            return None
-        is_late = bool(history.work_by_status.get(Status.NEW, WorkKind.NONE) & WorkKind.CALL)
-        if not is_late and not history.loops_while(Status.STOPPED) and not _works_before_reading(history):
-            return None
-        effect = "nothing runs between its start and its stop, so the profile is empty"
-    if not is_late and not stops:
-        return None
-    return Problem(
-        rule="never-started",
-        severity=severity,
-        site=(starts if is_late else stops)[0].event.site,
-        message="the profiler is started after the work" if is_late else "the profiler is stopped before the work",
-        effect=effect,
-        help="do the work inside this `with` block: leaving it, also by a `return`, stops the profiler"
-        if stops and stops[0].event.method == "__exit__"
-        else _REMEDY,
-        label="too late" if is_late else "too early",
-        related=[
-            (loop.site, "the work is done here")
-            for loop in history.loops_while(Status.NEW if is_late else Status.STOPPED)[:1]
-        ],
-    )
-
-
-def _works_before_reading(history: History) -> bool:
-    return bool(history.work_by_status.get(Status.STOPPED, WorkKind.NONE) & WorkKind.BACKWARD)
-
-
-def _never_stopped(history: History) -> Problem | None:
-    profiler = history.profiler
-    if profiler.plan is None and not profiler.is_unscheduled:
-        return None
-    endings = [state for state in history.endings if state.status & Status.RUNNING and not state.is_lost]
-    ending = next((state for state in endings if not history.phases(state) <= IDLE), None)
-    if ending is None or ending.started_by is None or ending.started_by.is_expected_to_fail:
-        return None
-    closes_itself = profiler.plan is not None and profiler.plan.least.repeat > 0
-    if closes_itself and ending.steps.high is None and not history.events("stop") and history.steps.high is None:
-        return None  # A loop of unknown length is long enough.
-    problem = _unstopped(history, ending, ending.started_by)
-    if problem and not closes_itself:
-        problem.outlasts = words("missing-step step-outside-loop step-in-outer-loop")
-    return problem
-
-
-def _unstopped(history: History, ending: State, start: Event) -> Problem | None:
-    effect, stops = _effect_of_not_stopping(history, ending), history.events("stop")
-    started = (start.site, "started here")
-    if not stops or (history.at("stop") and all(moment.is_recovery for moment in history.at("stop"))):
-        is_sure = not stops and history.phases(ending) == {Phase.RECORD}
-        return Problem(
-            rule="never-stopped",
-            severity="error" if is_sure else "warning",
-            site=start.site,
-            message="this profiler is started, but "
-            + ("stopped only if there is an exception" if stops else "never stopped"),
-            effect=effect,
-            help=f"call {_stop_of(history)} {'in a `finally`' if stops else 'after the work'}, or put the work in a "
-            "`with` block",
-            label="never stopped",
-            related=[(each.event.site, "only after an exception") for each in stops[:1]],
-        )
-    if not history.at("stop") and ending.status == Status.RUNNING:
-        return Problem(
-            rule="never-stopped",
-            severity="warning",
-            site=stops[0].event.site,
-            message="the loop ends before the iteration that stops the profiler",
-            effect=effect,
-            help="stop it at an earlier iteration, or after the loop",
-            label="never reached",
-            related=[started],
-        )
-    if (jump := ending.stop_skipped_by) is not None:
-        return Problem(
-            rule="never-stopped",
-            severity="warning",
-            site=jump.site,
-            message=f"this `{jump.kind}` skips stopping the profiler",
-            effect=f"when it is taken, {effect}",
-            help=f"put the work in a `with` block, or call {_stop_of(history)} in a `finally`",
-            label="leaves it running",
-            related=[started, (stops[-1].event.site, "this stop is skipped")],
-        )
-    return None
-
-
-def _stop_of(history: History) -> str:
-    return "stop()" if history.profiler.api == "profile" else "`__exit__(None, None, None)`"
-
-
-def _effect_of_not_stopping(history: History, ending: State) -> str:
-    if history.profiler.is_emitter:
-        return "every operator is marked until the process ends, and no other profiler can be opened"
-    if history.profiler.is_unscheduled:
-        return "no trace is written, and the process can end in a segmentation fault"
-    if history.phases(ending) == {Phase.RECORD}:
-        return "the open window is lost, and the process can end in a segmentation fault"
-    schedule = history.profiler.exact_schedule
-    when = f"before step {schedule.end}" if schedule and schedule.end else "inside a window"
-    return f"if the run ends {when}, the open window is lost and the process can end in a segmentation fault"
 
 
 def _is_unconditional(history: History, event: Event) -> bool:
@@ -293,7 +82,7 @@ def _started_twice(history: History) -> Problem | None:
         effect=effect,
         help="start it in one iteration only: test the step number with `==`"
         if is_in_loop and moment.is_guarded
-        else f"start it once, {_FIRST_HOOK if _is_in_hooks(history) else 'before the loop'}"
+        else f"start it once, {FIRST_HOOK if is_in_hooks(history) else 'before the loop'}"
         if is_in_loop
         else f"remove the {'earlier' if moment.event.method == '__enter__' else 'second'} call of start()",
         label="started again",
@@ -315,7 +104,7 @@ def _stopped_twice(history: History) -> Problem | None:
     in_block = moment.event.method == "__exit__" and first is not moment.event
     if first is moment.event:
         message = "the profiler is stopped again in each later iteration"
-        help = f"stop it once, {'in `on_train_end`' if _is_in_hooks(history) else 'after the loop'}"
+        help = f"stop it once, {'in `on_train_end`' if is_in_hooks(history) else 'after the loop'}"
     elif in_block:
         message, help = (
             "the profiler is stopped here, and again when its `with` block ends",

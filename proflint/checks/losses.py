@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterator
 
+from proflint.checks.exporting import uses_python_exporter
 from proflint.checks.precedence import TOO_FEW_STEPS
 from proflint.checks.problem import Problem
-from proflint.checks.results import uses_python_exporter
 from proflint.checks.wording import schedule_note
 from proflint.flow.domain.values import Unknown, prefix_of, text
 from proflint.flow.replay.history import History, Moment
@@ -84,8 +84,8 @@ def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | No
         site=event.site,
         message=f"this metadata is added {when.get(status, 'while the schedule is not recording')}",
         effect="torch drops it and raises nothing, so the trace lacks this key",
-        help="call `preset_metadata_json(key, json.dumps(value))` before the profiler starts, which holds for "
-        "every trace",
+        help=f"call `preset_metadata_json(key, {'value' if event.method.endswith('json') else 'json.dumps(value)'})` "
+        "before the profiler starts, or add it while the profiler records",
         label="dropped",
         related=[schedule_note(plan)] if plan and status == Status.RUNNING else [],
         outlasts=frozenset() if needs_steps else TOO_FEW_STEPS | {"never-stopped"},

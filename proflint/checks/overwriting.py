@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from proflint.checks.cycles import may_run_several_cycles
 from proflint.checks.problem import Problem, beside
-from proflint.checks.results import may_run_several_cycles
 from proflint.checks.wording import counted, listed
 from proflint.flow.domain.conditions import Facts, Origin, depends_on, go_together, taint_of, varies
 from proflint.flow.domain.limits import MOST_ALTERNATIVES

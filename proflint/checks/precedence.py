@@ -1,5 +1,6 @@
 """One cause gives one finding. A problem hides another of the same profiler only if mending it removes the other."""
 
+import re
 from collections.abc import Mapping
 
 from proflint.checks.problem import Problem
@@ -10,6 +11,8 @@ TOO_FEW_STEPS = words("missing-step step-outside-loop step-in-outer-loop schedul
 _OUT_OF_ORDER = words("never-started never-stopped started-twice stopped-twice profiler-reentered stepped-after-stop")
 _NO_RESULTS_YET = words("read-too-early metadata-dropped")
 _SAVED_AGAIN = words("exported-twice trace-overwritten")
+_SILENT = ", and nothing is raised"
+_RAISES = re.compile(r"\braises (?!nothing)|segmentation fault")
 _UNDRIVEN = TOO_FEW_STEPS | _OUT_OF_ORDER | _NO_RESULTS_YET
 
 _CONSEQUENCES: Mapping[str, frozenset[str]] = {
@@ -46,3 +49,13 @@ def note_causes(problems: list[Problem]) -> None:
     for problem in problems:
         present = (each for profiler in problem.about for each in explanations[profiler])
         problem.causes = frozenset(rule for rule, explained in present if problem.rule in explained) - problem.outlasts
+
+
+def drop_false_comfort(problems: list[Problem]) -> None:
+    """An effect must be true of the program with all its faults, one of which may raise."""
+    raising = [
+        each for each in problems if each.severity == "error" and not each.causes and _RAISES.search(each.effect)
+    ]
+    for problem in (each for each in problems if _SILENT in each.effect):
+        if any(not each.about or set(each.about) & set(problem.about) for each in raising):
+            problem.effect = problem.effect.replace(_SILENT, "")

@@ -11,6 +11,7 @@ from proflint.syntax import ir
 
 _LINE_END = re.compile(r"\r\n|[\r\n]|\Z")
 _STEP_CALL = re.compile(r"^[^#\n]*?(?<![\w.])(?P<owner>[\w.]+)\.step\(\)", re.MULTILINE)
+_BATCH_HOOK = re.compile(r"^( +)def on_(step|train_batch)_end\b.*(\s*\n\1[ )].*)*", re.MULTILINE)
 _Edit = tuple[int, int, str]
 
 
@@ -148,6 +149,16 @@ def idle_step(start: Event, loop: Loop) -> Site | None:
     for call in _STEP_CALL.finditer(loop.site.document.text, statement.start, statement.end):
         if call["owner"] in own_names or "prof" in call["owner"].lower():
             return loop.site.narrowed(call.start("owner"), call.end())
+    return None
+
+
+def step_in_a_hook(start: Event) -> Site | None:
+    """A call in a hook beside the start that looks meant to step a profiler which is known never to be stepped."""
+    for site in start.site.call_stack():
+        for hook in _BATCH_HOOK.finditer(site.document.text):
+            for call in _STEP_CALL.finditer(site.document.text, hook.start(), hook.end()):
+                if "prof" in call["owner"].lower():
+                    return site.narrowed(call.start("owner"), call.end())
     return None
 
 

@@ -3,6 +3,7 @@ import textwrap
 import pytest
 
 from proflint import lint_paths
+from tests.differential.runner import Runner
 
 
 @pytest.fixture
@@ -17,3 +18,10 @@ def project(tmp_path):
         return lint_paths([tmp_path / name for name in named] or [tmp_path])
 
     return lint
+
+
+@pytest.fixture(scope="session")
+def runner():
+    """Runs programs under real torch."""
+    with Runner() as runner:
+        yield runner

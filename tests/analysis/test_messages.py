@@ -1,12 +1,14 @@
 """The numbers in a message are right, and following its remedy ends the finding."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from proflint import lint_source
 from proflint.checks.wording import shorter_schedule
 from proflint.model.schedule import Schedule
+from tests.analysis.suites import PROGRAMS
 
 PROGRAM = """
 from torch.profiler import profile, schedule, tensorboard_trace_handler
@@ -145,3 +147,63 @@ def test_the_effect_of_a_start_in_an_unknown_hook_follows_the_schedule(options, 
     finding = only_finding(CALLBACK.format(base="transformers.TrainerCallback", options=options, **names))
     assert (finding.rule, finding.severity) == ("unknown-hook", severity)
     assert effect in finding.effect
+
+
+def test_a_callback_that_the_trainer_lacks_is_pointed_out_and_not_asked_for():
+    source = """
+class Step(transformers.TrainerCallback):
+    def __init__(self, prof):
+        self.prof = prof
+    def on_step_end(self, *given, **others):
+        self.prof.step()
+with profile(schedule=ONCE, on_trace_ready=print) as tracer:
+    callback = Step(tracer)
+    transformers.Trainer(model).train()
+"""
+    finding = only_finding(source)
+    assert finding.help.startswith("give the Trainer the callback with `self.prof.step()`")
+    assert marked(source, finding.related[-1].location) == "self.prof.step()"
+
+
+def test_a_fault_in_a_helper_is_reported_there_once_and_with_its_fix(project):
+    helper = (
+        HEADER
+        + "def bench(work):\n    with profile(schedule=ONCE, on_trace_ready=print):\n"
+"        for _ in range(9):\n            work()\n"
+    )
+    caller = "from helper import bench\nbench(first)\nbench(second)\n"
+    (finding,) = project({"helper.py": helper, "one.py": caller, "two.py": caller})
+    assert (finding.rule, Path(finding.path).name) == ("missing-step", "helper.py")
+    assert finding.fix.title == "Add step() to the loop"
+
+
+def test_no_more_epochs_are_promised_than_the_loop_has():
+    finding = only_finding("""
+with profile(schedule=schedule(wait=0, warmup=1, active=5), on_trace_ready=print) as prof:
+    for epoch in range(3):
+        for batch in torch.utils.data.DataLoader(rows):
+            model(batch)
+        prof.step()
+""")
+    assert finding.effect.endswith("nothing is recorded for 1 whole epoch, and then one trace holds 2 whole epochs")
+
+
+def test_the_help_for_a_short_fit_says_that_test_needs_as_much():
+    finding = only_finding("""
+profiler = lightning.pytorch.profilers.PyTorchProfiler(schedule=schedule(wait=3, warmup=1, active=2))
+trainer = lightning.Trainer(profiler=profiler, max_steps=2, limit_val_batches=0)
+trainer.fit(model)
+trainer.test(model)
+""")
+    assert finding.help.endswith("`test` starts the schedule over, and needs as many batches of its own")
+
+
+def test_a_memory_timeline_is_not_told_to_accumulate_events():
+    (finding,) = lint_source(PROGRAMS["released_rules/timeline_of_the_last_cycle"].replace(", acc_events=True", ""))
+    assert "repeat=1" in finding.help and "acc_events" not in finding.help
+
+
+def test_a_loop_too_long_to_record_is_not_told_to_drop_its_schedule():
+    source = "with profile(schedule=ONCE, on_trace_ready=print):\n    for _ in range({}):\n        model().backward()"
+    assert "remove the schedule" in only_finding(source.format(10)).help
+    assert "remove the schedule" not in only_finding(source.format(5000)).help

@@ -21,7 +21,7 @@ CACHE = Path(__file__).parents[2] / ".differential_cache"
 def main(count: int, first: int, show: int | None, keep: Path | None, cache: bool) -> None:
     """Runs generated programs under real torch, lints them, and lists where the two disagree.
 
-    Exits 1 if a target is missed.
+    Exits 1 on a false alarm, a hidden finding or too many misses.
     """
     with Runner(CACHE if cache else None) as runner:
         if show is not None:
@@ -30,13 +30,13 @@ def main(count: int, first: int, show: int | None, keep: Path | None, cache: boo
         with click.progressbar(range(first, first + count), file=sys.stderr, show_pos=True) as seeds:
             tally = Tally([lint(program, runner.outcome(program)) for program in map(generate, seeds)])
     click.echo(tally.report())
-    sys.exit(0 if tally.meets_targets else 1)
+    sys.exit(0 if tally.passes else 1)
 
 
 def _show(runner: Runner, seed: int, keep: Path | None) -> None:
     program = generate(seed)
     if keep:
-        write_files(program, keep)
+        write_files(program.files, keep)
     for name, text in program.files.items():
         click.echo(f"# {name}\n{text}")
     case = lint(program, runner.outcome(program))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from proflint.finding import Finding
 from tests.differential.draft import Program, Wanted
+from tests.differential.faults import SECOND_FAULTS
 from tests.differential.runner import Outcome, write_files
 
 LEAST_CAUGHT = 0.98
@@ -23,6 +24,7 @@ class Disagreement(Enum):
     FALSE_ALARM = "a finding on a program without a fault"
     FALSE_ERROR = "an error on a complete profile"
     MISS = "no finding on a crash or an empty profile"
+    HIDDEN = "one of two faults is not reported"
     LINTER_CRASH = "the linter crashed"
     BAD_PROGRAM = "the generator's own bug: no fault, yet the profile is not complete"
 
@@ -47,6 +49,8 @@ class Case:
     outcome: Outcome
     findings: list[Finding]
     linter_crash: str = ""
+    due: frozenset[str] = frozenset()
+    """For a program with two faults, the rules that each of them trips alone."""
 
     @property
     def truth(self) -> Truth:
@@ -65,6 +69,7 @@ class Case:
             Disagreement.FALSE_ALARM: is_sound and self.findings,
             Disagreement.FALSE_ERROR: is_complete and any(finding.severity == "error" for finding in self.findings),
             Disagreement.MISS: self.is_lost and not self.findings,
+            Disagreement.HIDDEN: self.due - {finding.rule for finding in self.findings},
         }
         return [kind for kind, applies in tests.items() if applies]
 
@@ -72,18 +77,27 @@ class Case:
         said = ", ".join(f"{finding.severity}[{finding.rule}]" for finding in self.findings) or "nothing"
         ending = self.outcome.error or (f"status {self.outcome.status}" if self.outcome.status else "")
         run = f"{self.truth.value} ({ending[:70]})" if ending else self.truth.value
-        return f"seed {self.program.seed}: {self.program.fault or 'no fault'}; {run}; said {self.linter_crash or said}"
+        faults = " and ".join(filter(None, (self.program.fault, self.program.second_fault))) or "no fault"
+        return f"seed {self.program.seed}: {faults}; {run}; said {self.linter_crash or said}"
 
 
-def lint(program: Program, outcome: Outcome) -> Case:
+def _findings(program: Program) -> list[Finding]:
     from proflint import lint_paths
 
     with tempfile.TemporaryDirectory(prefix="proflint-differential-") as folder:
-        write_files(program, Path(folder))
-        try:
-            return Case(program, outcome, list(lint_paths([folder])))
-        except Exception as error:
-            return Case(program, outcome, [], linter_crash=repr(error))
+        write_files(program.files, Path(folder))
+        return list(lint_paths([folder]))
+
+
+def lint(program: Program, outcome: Outcome) -> Case:
+    try:
+        due = set()
+        if program.with_one_fault:
+            due = {finding.rule for finding in _findings(program.with_one_fault)}
+            due.update(SECOND_FAULTS[program.second_fault].rules)
+        return Case(program, outcome, _findings(program), due=frozenset(due))
+    except Exception as error:
+        return Case(program, outcome, [], linter_crash=repr(error))
 
 
 @dataclass(frozen=True)
@@ -99,7 +113,7 @@ class Tally:
         return 1 - len(self.having(Disagreement.MISS)) / lost if lost else 1.0
 
     @property
-    def meets_targets(self) -> bool:
+    def passes(self) -> bool:
         unforgiven = [kind for kind in Disagreement if kind is not Disagreement.MISS]
         return self.caught_share >= LEAST_CAUGHT and not any(self.having(kind) for kind in unforgiven)
 
@@ -111,6 +125,7 @@ class Tally:
         sound = sum(case.program.fault is None for case in self.cases)
         complete = sum(case.truth is Truth.COMPLETE for case in self.cases)
         lost = sum(case.is_lost for case in self.cases)
+        double = sum(case.program.second_fault is not None for case in self.cases)
         caught = lost - len(self.having(Disagreement.MISS))
         return "\n".join(
             [
@@ -119,5 +134,6 @@ class Tally:
                 f"generated without a fault:   {sound}, with a finding: {len(self.having(Disagreement.FALSE_ALARM))}",
                 f"profile complete:            {complete}, with an error: {len(self.having(Disagreement.FALSE_ERROR))}",
                 f"crashed or recorded nothing: {lost}, with a finding: {caught} ({self.caught_share:.1%})",
+                f"two faults:                  {double}, with one hidden: {len(self.having(Disagreement.HIDDEN))}",
             ]
         )

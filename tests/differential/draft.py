@@ -31,6 +31,10 @@ class Program:
     wanted: Wanted
     traits: dict[str, str]
     """The choices that were made, to tell what disagreeing programs have in common."""
+    ranks: int = 1
+    second_fault: str | None = None
+    with_one_fault: "Program | None" = None
+    """The same program without its second fault."""
 
 
 def lines(text: str) -> Lines:
@@ -104,6 +108,8 @@ class Draft:
         self.random = random.Random(seed)
         self.traits: dict[str, str] = {}
         self.fault: str | None = None
+        self.second_fault: str | None = None
+        """Writing it takes no random choice, so that the rest of the program stays as it is."""
         self.main = Module(self.pick("imports", IMPORT_STYLES))
         self._support = Module(self.random.choice(list(IMPORT_STYLES)))
         self._layout = self.random.choice(list(LAYOUTS))
@@ -112,6 +118,9 @@ class Draft:
     def pick(self, trait: str, options) -> str:
         self.traits[trait] = self.random.choice(list(options))
         return self.traits[trait]
+
+    def has(self, fault: str) -> bool:
+        return fault in (self.fault, self.second_fault)
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -129,7 +138,7 @@ class Draft:
         user.imports.add(import_line.format(name))
         return reference.format(name)
 
-    def finish(self, body: Lines, wanted: Wanted) -> Program:
+    def finish(self, body: Lines, wanted: Wanted, ranks: int = 1) -> Program:
         entry = self.pick("entry", ["module", "main-guard", "function", "method"])
         if entry == "function":
             self.main.define(under("def main():", body))
@@ -146,4 +155,4 @@ class Draft:
             if path.startswith("toolkit/"):
                 exports = f"from .tracing import {', '.join(sorted(self._exported))}\n"
                 files["toolkit/__init__.py"] = exports if self._layout == "re-export" else ""
-        return Program(self.seed, files, self.fault, wanted, self.traits)
+        return Program(self.seed, files, self.fault, wanted, self.traits, ranks, self.second_fault)

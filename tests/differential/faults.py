@@ -10,6 +10,9 @@ from tests.differential.holders import BLOCK_HOLDERS, MANUAL_HOLDERS
 from tests.differential.results import HANDLERS, READS
 
 _TABLES = ["printing", "printing-and-saving", "table", "table-and-export", "report-function"]
+_EXPORTS = ["function", "lambda", "callable-object", "export", "table-and-export"]
+_STEPS = ["no-step", "step-not-called", "step-after-loop", "step-per-epoch", "short-loop"]
+_STEPS_AND_ORDER = [*_STEPS, "no-start", "no-stop", "start-twice", "stop-twice", "read-before-stop", "work-on-thread"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,10 @@ FAULTS = {
     "bare-label": Needs(1),
     "nested-in-work": Needs(3),
     "nested-by-decorator": Needs(2),
+    "work-on-thread": Needs(3, scheduled=False),
+    "stop-on-thread": Needs(2, scheduled=False, holders=MANUAL_HOLDERS),
     # Results
+    "tilde-path": Needs(1, results=_EXPORTS),
     "read-before-loop": Needs(1, results=list(READS)),
     "read-before-stop": Needs(3, results=list(READS)),
     "export-again": Needs(3, results=["tensorboard", "function", "lambda", "export", "table-and-export"]),
@@ -66,4 +72,27 @@ FAULTS = {
     "path-object": Needs(1, results=["export", "table-and-export"]),
     "handler-not-applied": Needs(2, results=["tensorboard"]),
     "renamed-attribute": Needs(1, results=_TABLES),
+}
+
+
+@dataclass(frozen=True)
+class SecondFault:
+    """One that mending the first would not remove."""
+
+    rules: Sequence[str]
+    """Those that it always trips."""
+    results: Sequence[str] = Needs.results
+    holders: Sequence[str] = Needs.holders
+    beside: Sequence[str] = tuple(_STEPS_AND_ORDER)
+
+
+SECOND_FAULTS = {
+    "misspelt-option": SecondFault(["invalid-argument"]),
+    "unknown-sort-key": SecondFault(["invalid-argument"], results=["table", "table-and-export", "report-function"]),
+    "bare-label": SecondFault(["unentered-context"]),
+    "tilde-path": SecondFault(["missing-folder"], results=["export", "table-and-export"]),
+    "early-metadata": SecondFault(
+        ["metadata-dropped"], holders=["built-then-with", "start-stop", "wrapper", "global"], beside=_STEPS
+    ),
+    "no-stop": SecondFault([], results=list(HANDLERS), holders=MANUAL_HOLDERS, beside=_STEPS),
 }

@@ -1,5 +1,7 @@
 """Runs the `main.py` of each folder named on standard input in a forked process, and prints its exit status.
 
+A tab and a number after the folder give the process that `RANK`.
+
 Importing torch takes a hundred times longer than a generated program runs, so it is done once.
 """
 
@@ -25,10 +27,12 @@ def serve() -> str | None:
     return None
 
 
-def run(folder: str, seconds: int) -> None:
+def run(request: str, seconds: int) -> None:
+    folder, _, rank = request.partition("\t")
+    os.environ.update({"RANK": rank} if rank else {})
     os.chdir(folder)
     for descriptor, name in ((1, "stdout.txt"), (2, "stderr.txt")):
-        os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT), descriptor)
+        os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     signal.alarm(seconds)
     sys.argv[:], sys.path[0] = ["main.py"], folder
     runpy.run_path("main.py", run_name="__main__")

@@ -1,18 +1,23 @@
-"""Writes a whole program from a seed: a profiler, a holder, loops, helpers, results, and perhaps one fault."""
+"""Writes a whole program from a seed: a profiler, a holder, loops, helpers, results, and up to two faults."""
 
-from dataclasses import dataclass
+import random
+from dataclasses import dataclass, replace
 from functools import partial
 
-from tests.differential import frameworks
+from tests.differential import frameworks, ranks
 from tests.differential.draft import Draft, Lines, Module, Program, Wanted, guarded, indent, under
-from tests.differential.faults import FAULTS, Needs
+from tests.differential.faults import FAULTS, SECOND_FAULTS, Needs
 from tests.differential.holders import Holder, write_holder
 from tests.differential.loops import MODEL, NEW_BATCH, WORK, write_batch_loop, write_epochs, write_loops, write_work
 from tests.differential.results import HANDLERS, OUTPUTS, write_handler, write_reads
 from tests.differential.schedules import Plan, enough_steps, random_plan, write_schedule
+from tests.differential.threads import ALL_THREADS, choose_threading, on_another_thread
 
 FAULTY_SHARE = 0.6
 FRAMEWORK_SHARE = 0.1
+DISTRIBUTED_SHARE = 0.1
+SECOND_FAULT_SHARE = 0.4
+"""Of the programs whose first fault goes with another."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,27 @@ class Workload:
 
 
 def generate(seed: int) -> Program:
+    program, aside = _generate(seed, None), random.Random(f"second fault {seed}")
+    fitting = [
+        name
+        for name, second in SECOND_FAULTS.items()
+        if program.fault in second.beside
+        and program.traits.get("results") in second.results
+        and program.traits.get("holder") in second.holders
+    ]
+    if fitting and aside.random() < SECOND_FAULT_SHARE:
+        return replace(_generate(seed, aside.choice(fitting)), with_one_fault=program)
+    return program
+
+
+def _generate(seed: int, second_fault: str | None) -> Program:
     draft = Draft(seed)
+    draft.second_fault = second_fault
     is_faulty = draft.chance(FAULTY_SHARE)
     if draft.chance(FRAMEWORK_SHARE):
         return frameworks.generate(draft, is_faulty)
+    if draft.chance(DISTRIBUTED_SHARE):
+        return ranks.generate(draft, is_faulty)
 
     needs = Needs(results=["stacks"]) if draft.chance(0.01) else Needs()
     if is_faulty:
@@ -37,6 +59,7 @@ def generate(seed: int) -> Program:
     plan = _choose_plan(draft, needs, results)
     windows = 1 if plan is None else plan.repeat or (2 if needs.several_cycles else 1)
     workload = _choose_workload(draft, plan, windows)
+    choose_threading(draft, plan, workload.step_first)
 
     holder = write_holder(draft, draft.pick("holder", needs.holders), partial(_write_options, draft, plan, results))
     reads = []
@@ -45,6 +68,8 @@ def generate(seed: int) -> Program:
     if draft.fault == "export-again":
         reads = [*reads, f'{holder.profiler}.export_chrome_trace("again.json")']
     body = _write_session(draft, holder, workload, guarded(holder.guard, reads))
+    if draft.traits["thread"] == "everything":
+        body = on_another_thread(draft, "session", body)
 
     batches = (plan.active if plan else workload.steps) * (2 if workload.kind == "accumulation" else 1)
     windows *= 2 if draft.fault == "entered-again" else 1
@@ -96,6 +121,10 @@ def _write_options(draft: Draft, plan: Plan | None, results: str, module: Module
         options.update(needed[: draft.random.randint(0, 1)] if draft.fault == "stacks-not-collected" else needed)
     if draft.fault == "misspelt-option":
         options[draft.random.choice(["record_shape", "profile_memry", "with_stacks", "with_flop"])] = "True"
+    if draft.second_fault == "misspelt-option":
+        options["profile_memry"] = "True"
+    if draft.traits["thread"] == "work, with all threads recorded":
+        options["experimental_config"] = ALL_THREADS
     if draft.fault == "other-api-option":
         options[draft.random.choice(["enabled", "use_cpu", "use_kineto"])] = "True"
     return options
@@ -115,6 +144,10 @@ def _write_session(draft: Draft, holder: Holder, workload: Workload, reads: Line
         return [*before, *write_batch_loop(draft, draft.main, workload.steps, each, [], False), *after, *reads]
 
     body = _write_training(draft, holder, workload)
+    if draft.traits["thread"].startswith("work"):
+        body = on_another_thread(draft, "work", body)
+    elif draft.traits["thread"] == "a side job":
+        body = [*on_another_thread(draft, "load", ["torch.randn(8, 4).clone()"]), *body]
     start_again = guarded(holder.guard, [f"{holder.profiler}.start()"]) if holder.is_block else start
     stop_again = guarded(holder.guard, [f"{holder.profiler}.stop()"]) if holder.is_block else stop
     match fault:
@@ -122,6 +155,8 @@ def _write_session(draft: Draft, holder: Holder, workload: Workload, reads: Line
             start = []
         case "no-stop":
             stop = []
+        case "stop-on-thread":
+            stop = on_another_thread(draft, "finish", stop)
         case "start-after-loop":
             start, body = [], [*body, *start]
         case "stop-before-loop":
@@ -134,11 +169,15 @@ def _write_session(draft: Draft, holder: Holder, workload: Workload, reads: Line
             body, reads = [*reads, *body], []
         case "read-before-stop":
             body, reads = [*body, *reads], []
-    if stop and not holder.is_block and draft.chance(0.2):
+    is_protected = draft.chance(0.2)
+    stop = [] if draft.second_fault == "no-stop" else stop
+    if stop and not holder.is_block and is_protected:
         body, stop = under("try:", body), under("finally:", stop)
     session = _enclose(holder, start, body, stop)
     if fault == "entered-again":
         session = under("for attempt in range(2):", session)
+    if draft.second_fault == "early-metadata":
+        session = [f'{holder.profiler}.add_metadata("run", "first")', *session]
     return [*holder.setup, *session, *reads]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tests.differential.draft import Draft, Lines, Module, guarded, indent, keywords, under
+from tests.differential.hooks import write_hook_classes
 
 Options = Callable[[Module], dict[str, str]]
 """The profiler's keyword arguments, spelt for the module that will hold them."""
@@ -24,7 +25,18 @@ class Holder:
 
 
 BLOCK_HOLDERS = ["with", "with", "built-then-with", "exit-stack", "nullcontext", "generator", "decorator", "manager"]
-MANUAL_HOLDERS = ["start-stop", "start-stop", "enter-exit", "flag", "placeholder", "rank", "wrapper", "global"]
+MANUAL_HOLDERS = [
+    "start-stop",
+    "start-stop",
+    "enter-exit",
+    "flag",
+    "placeholder",
+    "rank",
+    "wrapper",
+    "global",
+    "hooks",
+    "hooks",
+]
 
 
 def write_construction(draft: Draft, module: Module, options: Options) -> str:
@@ -138,6 +150,13 @@ def _wrapper(draft: Draft, home: Module, new: str) -> Holder:
     return Holder(setup, ["tracer.begin()"], ["tracer.end()"], stepper="tracer", profiler="tracer.prof")
 
 
+def _hooks(draft: Draft, home: Module, new: str) -> Holder:
+    write_hook_classes(draft, home, new)
+    hook, engine = (draft.refer(draft.main, home, name) for name in ("ProfilerHook", "Engine"))
+    setup = [f"hook = {hook}()", f"engine = {engine}()", "engine.register(hook)"]
+    return Holder(setup, ["engine.begin()"], ["engine.end()"], stepper="engine", profiler="hook.prof")
+
+
 def _global(draft: Draft, home: Module, new: str) -> Holder:
     home.define(["_PROFILER = None"])
     functions = {
@@ -160,4 +179,5 @@ _DEFINED_HOLDERS = {
     "manager": _manager,
     "wrapper": _wrapper,
     "global": _global,
+    "hooks": _hooks,
 }

@@ -24,9 +24,9 @@ def write_work(draft: Draft, module: Module, kind: str) -> Lines:
     in_function = draft.chance(0.5) or draft.fault == "nested-by-decorator"
     home = draft.home(module) if in_function else module
     work = WORK[kind]
-    if draft.fault == "bare-label":
+    if draft.has("bare-label"):
         work = [f'{home.torch("record_function")}("work")', *work]
-    elif draft.fault == "nested-in-work":
+    if draft.fault == "nested-in-work":
         inner = draft.random.choice([f"{home.torch('profile')}()", "torch.autograd.profiler.profile()"])
         work = [*under(f"with {inner} as inner:", work), "print(len(inner.key_averages()))"]
     elif draft.chance(0.25):
@@ -157,7 +157,11 @@ def _leave(condition: str) -> Lines:
 
 def write_loops(draft: Draft, module: Module, count: int, work: Lines, step: Lines, step_first: bool) -> Lines:
     """One loop, nested loops or consecutive loops that run `step` exactly `count` times in all."""
-    shape = draft.pick("shape", ["single", "single", "single", "epochs", "consecutive"] if count > 1 else ["single"])
+    shape = draft.pick(
+        "shape", ["single", "single", "single", "epochs", "consecutive", "budget"] if count > 1 else ["single"]
+    )
+    if shape == "budget":
+        return _write_budget(draft, module, count, [*step, *work] if step_first else [*work, *step])
     if shape == "epochs":
         epochs = draft.random.choice([number for number in range(1, 6) if count % number == 0])
         inner = write_batch_loop(draft, module, count // epochs, work, step, step_first)
@@ -170,6 +174,33 @@ def write_loops(draft: Draft, module: Module, count: int, work: Lines, step: Lin
             *under(f"for extra in range({count - first}):", [*NEW_BATCH, *body]),
         ]
     return write_batch_loop(draft, module, count, work, step, step_first)
+
+
+def _write_budget(draft: Draft, module: Module, count: int, body: Lines) -> Lines:
+    """Epochs over a loader, which a counter of all their batches cuts short after `count`."""
+    limit, size = write_number(draft, module, "steps", count), draft.random.choice([2, 3, 7, 50])
+    loader = draft.random.choice([f"torch.randn({size}, 2, 4).unbind()", f"[torch.ones(2, 4) for _ in range({size})]"])
+    counted, spent = [*body, draft.random.choice(["seen += 1", "seen = seen + 1"])], f"seen >= {limit}"
+    form = draft.pick("budget", ["two-breaks", "while", "flag", "else", "test-first", "countdown", "switch"])
+    epochs, before, each, after = "for epoch in range(60):", ["seen = 0"], [*counted, *_leave(spent)], []
+    match form:
+        case "two-breaks":
+            after = _leave(spent)
+        case "while":
+            epochs = f"while seen < {limit}:"
+        case "flag":
+            epochs, before = "while not finished:", [*before, "finished = False"]
+            each = [*counted, *under(f"if seen == {limit}:", ["finished = True", "break"])]
+        case "else":
+            after = [*under("else:", ["continue"]), "break"]
+        case "test-first":
+            each = [*_leave(spent), *counted]
+        case "countdown":
+            epochs, before, each = "while left > 0:", [f"left = {limit}"], [*body, "left -= 1", *_leave("left <= 0")]
+        case "switch":
+            after = _leave("budget > 0 and seen >= budget")
+            before, each = [*before, f"budget = {limit}"], [*counted, *after]
+    return [f"data = {loader}", *before, *under(epochs, [*under("for batch in data:", each), *after])]
 
 
 def write_epochs(draft: Draft, module: Module, epochs: int, body: Lines) -> Lines:

@@ -30,6 +30,7 @@ def write_handler(draft: Draft, module: Module, kind: str) -> str:
         return f'{factory}("log")'
 
     path = '"trace.json"' if draft.fault == "fixed-path" else 'f"trace_{p.step_num}.json"'
+    path = path.replace('"', '"~/no-such-folder/', 1) if draft.has("tilde-path") else path
     save = [f"p.export_chrome_trace({path})"]
     if kind == "lambda":
         return f"lambda p: {save[0]}"
@@ -49,6 +50,7 @@ def write_handler(draft: Draft, module: Module, kind: str) -> str:
 
 def write_reads(draft: Draft, module: Module, kind: str, profiler: str) -> Lines:
     path = f'{module.use("pathlib", "Path")}("trace.json")' if draft.fault == "path-object" else '"trace.json"'
+    path = '"~/no-such-folder/trace.json"' if draft.has("tilde-path") else path
     export = [f"{profiler}.export_chrome_trace({path})"]
     if kind == "report-function":
         home = draft.home(module)
@@ -67,6 +69,7 @@ def _table(draft: Draft, profiler: str) -> Lines:
     elif draft.fault == "uncollected-sort-key":
         keys = ["self_cpu_memory_usage", "flops"]
     key = draft.random.choice(keys)
+    key = "cpu_time_totl" if draft.second_fault == "unknown-sort-key" else key
     arguments = f'sort_by="{key}"' if key else ""
     if draft.fault == "other-api-method":
         return [f"print({profiler}.table({arguments}))"]

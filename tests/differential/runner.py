@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -34,8 +35,8 @@ class Outcome:
     """The number of lines in the exported stacks."""
 
 
-def write_files(program: Program, folder: Path) -> None:
-    for name, text in program.files.items():
+def write_files(files: Mapping[str, str], folder: Path) -> None:
+    for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
 
@@ -89,26 +90,32 @@ class Runner:
 
     def outcome(self, program: Program) -> Outcome:
         if self._cache is None:
-            return self.run(program)
+            return self.run(program.files, program.ranks)
         key = hashlib.sha256(json.dumps([self._versions, program.files], sort_keys=True).encode()).hexdigest()
         entry = self._cache / f"{key}.json"
         if not entry.exists():
             self._cache.mkdir(parents=True, exist_ok=True)
             unfinished = entry.with_suffix(f".{os.getpid()}")
-            unfinished.write_text(json.dumps(asdict(self.run(program))))
+            unfinished.write_text(json.dumps(asdict(self.run(program.files, program.ranks))))
             unfinished.replace(entry)
         return Outcome(**json.loads(entry.read_text()))
 
-    def run(self, program: Program, afresh: bool = False) -> Outcome:
+    def run(self, files: Mapping[str, str], ranks: int = 1) -> Outcome:
         with tempfile.TemporaryDirectory(prefix="proflint-differential-") as name:
-            folder = Path(name)
-            write_files(program, folder)
-            # torch's Python tracer garbles names in a forked process.
-            if afresh or any("with_stack=" in text for text in program.files.values()):
-                return read_outcome(folder, run_afresh(folder))
-            server = self._server(FRAMEWORKS if "framework" in program.traits else ())
-            print(folder, file=server.stdin, flush=True)
-            return read_outcome(folder, int(server.stdout.readline()))
+            return read_outcome(Path(name), self.run_in(Path(name), files, ranks))
+
+    def run_in(self, folder: Path, files: Mapping[str, str], ranks: int = 1) -> int:
+        """Several ranks run one after another. The result is the exit status of the first that fails."""
+        write_files(files, folder)
+        text = "".join(files.values())
+        if "with_stack=" in text:  # torch's Python tracer garbles names in a forked process.
+            return run_afresh(folder)
+        server = self._server(FRAMEWORKS if re.search(r"(import|from) (\w*lightning|accelerate)", text) else ())
+        for rank in range(ranks):
+            print(f"{folder}\t{rank}" if ranks > 1 else folder, file=server.stdin, flush=True)
+            if status := int(server.stdout.readline()):
+                return status
+        return 0
 
     def _server(self, modules: tuple[str, ...]) -> subprocess.Popen:
         if modules not in self._servers:

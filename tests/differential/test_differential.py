@@ -3,10 +3,10 @@
 import pytest
 
 from proflint.finding import Finding, Location
-from tests.differential import frameworks
+from tests.differential import frameworks, ranks
 from tests.differential.comparison import Case, Disagreement, Tally, Truth, judge, lint
 from tests.differential.draft import Program, Wanted
-from tests.differential.faults import FAULTS
+from tests.differential.faults import FAULTS, SECOND_FAULTS
 from tests.differential.generator import generate
 from tests.differential.runner import Outcome, Runner
 
@@ -22,14 +22,15 @@ def test_the_linter_agrees_with_real_torch():
     with Runner() as runner:
         tally = Tally([lint(program, runner.outcome(program)) for program in map(generate, QUICK_SLICE)])
     assert {case.truth for case in tally.cases} == set(Truth)
-    assert tally.meets_targets, tally.report()
+    assert tally.passes, tally.report()
 
 
 def test_a_seed_gives_one_program_and_every_fault_turns_up():
     programs = [generate(seed) for seed in range(2000)]
     assert programs[:50] == [generate(seed) for seed in range(50)]
     framework_faults = {fault for faults in frameworks.FAULTS.values() for fault in faults}
-    assert {program.fault for program in programs} == {None, *FAULTS, *framework_faults}
+    assert {program.fault for program in programs} == {None, *FAULTS, *framework_faults, *ranks.FAULTS}
+    assert {program.second_fault for program in programs} == {None, *SECOND_FAULTS}
     assert len({str(program.files) for program in programs}) > 0.99 * len(programs)
 
 
@@ -62,5 +63,12 @@ def test_the_comparison_can_fail(fault, left_behind, severity, expected):
     findings = [Finding("missing-step", severity, Location("main.py", 1, 1, 1, 1), "", "")] if severity else []
     case = Case(Program(7, {}, fault, TWO_WINDOWS, {}), left_behind, findings)
     assert case.disagreements == expected
-    assert Tally([case]).meets_targets == (not expected)
+    assert Tally([case]).passes == (not expected)
     assert ("seed 7" in Tally([case]).report()) == bool(expected)
+
+
+def test_the_comparison_sees_a_hidden_finding():
+    finding = Finding("missing-step", "error", Location("main.py", 1, 1, 1, 1), "", "")
+    due = frozenset({"missing-step", "invalid-argument"})
+    case = Case(Program(7, {}, "no-step", TWO_WINDOWS, {}), outcome(), [finding], due=due)
+    assert case.disagreements == [Disagreement.HIDDEN]

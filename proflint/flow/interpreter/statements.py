@@ -122,7 +122,7 @@ def _evaluate(m: Machine, statement: ir.Evaluate) -> None:
 def _assert(m: Machine, statement: ir.Assert) -> None:
     """Only what it says of the settings is remembered. Anything else would count as a guard on all that follows."""
     guard, message = expressions.test(m, statement.test), statement.message
-    control.branch(m, guard, lambda: None, lambda: message and expressions.evaluate(m, message))
+    control.branch(m, guard, lambda: None, lambda: expressions.evaluate(m, message) if message else None)
     if not isinstance(guard, bool) and taint_of(guard) <= SETTINGS and len(m.fact_cells.values) < MOST_FACTS:
         m.assume(guard)
 

@@ -20,7 +20,7 @@ from proflint.flow.domain.values import (
     integer,
 )
 from proflint.flow.interpreter import calls, containers, control, objects
-from proflint.flow.interpreter.escapes import escape
+from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.frameworks import driver
@@ -64,9 +64,13 @@ class _Trainer(Modelled):
 
     def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
         if name == "add_callback":
+            for profiler in profilers_in(m, *arguments.values()) if "has_trained" in self.cells.values else ():
+                m.event("mention", profiler, arguments, name)
             self.add_all(m, Items(tuple(arguments.values())))
         elif name in ("train", "evaluate", "predict"):
             self.run_stage(m, name, arguments.site)
+            if name == "train":
+                m.store.write(self.cells, "has_trained", Const(True))
         elif not name.startswith(("save_", "log", "is_", "push_")):
             return None
         return m.fresh()

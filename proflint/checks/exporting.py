@@ -1,0 +1,107 @@
+"""The rule about a trace that is saved twice: `exported-twice`."""
+
+from itertools import pairwise
+
+from proflint.checks.options import is_off
+from proflint.checks.problem import Problem
+from proflint.finding import Severity
+from proflint.flow.domain.conditions import Atom, Condition, Facts, Origin, depends_on, taint_of, varies
+from proflint.flow.domain.values import NONE, Unknown
+from proflint.flow.replay.history import History, Moment
+from proflint.flow.replay.state import Status
+from proflint.flow.timeline.events import Event
+from proflint.model.schedule import Phase
+
+_SAVED = 'it raises RuntimeError: "Trace is already saved."'
+
+
+def uses_python_exporter(export: Event) -> bool:
+    """Whether it may."""
+    position = 3 if export.method == "tensorboard_trace_handler" else 1 if export.profiler.api == "profile" else 2
+    return not is_off(export.arguments.get_or("use_python_export", position, NONE))
+
+
+def saves_once(event: Event) -> bool:
+    return event.kind == "export" and not uses_python_exporter(event)
+
+
+def _is_a_flag_turned_on(fact: tuple[Condition, bool]) -> bool:
+    guard, holds = fact
+    is_plain = isinstance(guard, Atom) and isinstance(guard.subject, Unknown) and not varies(guard)
+    return (
+        holds
+        and is_plain
+        and taint_of(guard).isdisjoint({Origin.COMPARISON, Origin.MEMBERSHIP, Origin.RANK, Origin.VERSION})
+    )
+
+
+def _export_behind_another_flag(history: History) -> tuple[Event, Event] | None:
+    """Two exports, of which the first may be the handler's, that nothing keeps from both being turned on."""
+    if not (history.profiler.is_unscheduled or history.profiler.plan):
+        return None
+    for one, other in pairwise(each for each in history.at("export") if saves_once(each.event)):
+        flags = {*one.event.facts, *other.event.facts} - set(history.creation.event.facts)
+        is_one_trace = one.state.status == Status.STOPPED and len(history.at("stop")) == 1
+        if is_one_trace and one.event is not other.event and all(map(_is_a_flag_turned_on, flags)):
+            return one.event, other.event
+    for run in history.handler_runs[-1:]:
+        for moment in history.at("export"):
+            later = moment.event
+            own = set(later.facts) - set(run.facts)
+            for first in filter(saves_once, run.events):
+                flags = own | set(first.facts) - set(run.facts)
+                is_over = moment.state.status == Status.STOPPED and history.phases(moment.state) != {Phase.WARMUP}
+                if is_over and saves_once(later) and all(map(_is_a_flag_turned_on, flags)):
+                    return first, later
+    return None
+
+
+def handler_exports(history: History, given: Facts = ()) -> list[Event]:
+    """The exports that every call of the handler makes, where the facts `given` hold."""
+    for run in history.handler_runs[-1:]:
+        return [event for event in run.events if saves_once(event) and set(event.facts) <= {*run.facts, *given}]
+    return []
+
+
+def exported_twice(history: History) -> Problem | None:
+    def saved_by(moment: Moment) -> Event | None:
+        own = tuple(set(moment.event.facts) - set(history.creation.event.facts))
+        if depends_on(own, Origin.FILES) or (
+            history.handler_runs and not moment.is_certain and not history.is_repeated(moment.event)
+        ):
+            return None  # It may be a fallback for when nothing was saved.
+        by_handler = handler_exports(history, moment.event.facts)
+        if not saves_once(moment.event) or moment.state.saved_by:
+            return moment.state.saved_by if saves_once(moment.event) else None
+        phases = history.phases(moment.state)
+        has_finished = moment.state.status == Status.STOPPED or phases == {Phase.DONE}
+        # A run that ends in warm-up holds a fresh, empty recording, which can be saved.
+        return by_handler[0] if by_handler and has_finished and phases != {Phase.WARMUP} else None
+
+    severity: Severity = "error"
+    if len(in_handler := handler_exports(history)) > 1:
+        first, second = in_handler[:2]
+    elif (moment := history.surely(("export",), lambda each: saved_by(each) is not None)) and (
+        earlier := saved_by(moment)
+    ):
+        first, second = earlier, moment.event
+    elif pair := _export_behind_another_flag(history):
+        (first, second), severity = pair, "warning"
+    else:
+        return None
+    culprit = {"tensorboard_trace_handler": "the TensorBoard handler", "output_trace_dir": "Accelerate"}.get(
+        first.method
+    )
+    return Problem(
+        rule="exported-twice",
+        severity=severity,
+        site=second.site,
+        message=f"this trace has already been saved{f' by {culprit}' if culprit else ''}"
+        + ("" if severity == "error" else ", when both are turned on"),
+        effect=_SAVED,
+        help="save it once, and copy the file if you need two; the TensorBoard handler's file is a Chrome trace too"
+        if "tensorboard_trace_handler" in (first.method, second.method)
+        else "save it once, and copy the file if you need two",
+        label="second export",
+        related=[(first.site, "first saved here")],
+    )

@@ -1,0 +1,44 @@
+"""What comes of a schedule that gets too few steps, whatever the cause."""
+
+from proflint.checks.wording import counted
+from proflint.finding import Severity
+from proflint.flow.replay.history import History
+from proflint.flow.timeline.tracked import Plan
+
+
+def records_nothing(history: History, plan: Plan) -> bool:
+    return (0 if history.steps.high == 0 else history.last_working_step) < plan.least.first_recorded
+
+
+def falls_short(history: History, plan: Plan) -> bool:
+    """Whether the first window is not filled or, where the numbers are unknown, hardly can be."""
+    return history.last_working_step < plan.least.steps_to_fill(1) - 1 or bool(
+        plan.unknown - {"repeat"} and history.steps.is_below(2)
+    )
+
+
+def shortfall_severity(history: History, plan: Plan) -> Severity:
+    return "error" if records_nothing(history, plan) and not (history.defaults | plan.defaults) else "warning"
+
+
+def outcome(history: History, plan: Plan) -> str:
+    """What a run leaves behind when its first window is not filled."""
+    schedule, steps = plan.least, history.steps.high or 0
+    if plan.unknown - {"repeat"} and not records_nothing(history, plan):
+        return "no trace is written or, if the schedule records from its first step, the whole run is one step"
+    if steps >= schedule.first_warmup and "stop" not in history.possible and history.events("start"):
+        return "nothing closes the window, so no trace is written and the process can end in a segmentation fault"
+    if not records_nothing(history, plan):
+        filled = int(min(history.last_working_step, steps)) - schedule.first_recorded + 1
+        return f"the trace holds {filled} of the {counted(schedule.active, 'step')} asked for"
+    if steps == schedule.first_recorded:
+        return "the trace is empty, and nothing is raised"
+    if not history.events("read", "export"):
+        return "no trace is written, and nothing is raised"
+    if steps < schedule.first_warmup:
+        return "no trace is written, and reading or exporting the results raises AssertionError"
+    return "nothing is recorded, so the table and the exported trace are empty"
+
+
+def drawing(history: History, plan: Plan) -> str:
+    return plan.exact.draw(history.steps.high) if plan.exact and history.steps.high is not None else ""

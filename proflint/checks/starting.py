@@ -1,0 +1,152 @@
+"""The rule about a profiler that is not running when the work is done: `never-started`."""
+
+from proflint.checks import repairs
+from proflint.checks.problem import Problem, guard_around
+from proflint.checks.wording import counted, held_as, with_defaults
+from proflint.finding import Severity
+from proflint.flow.domain.conditions import IndexTest, leaves
+from proflint.flow.domain.values import is_none
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.replay.history import History
+from proflint.flow.replay.state import Status
+from proflint.flow.timeline.tracked import Plan
+
+_REMEDY = "call start() before the work and stop() after it, or put the work in a `with` block"
+_SWITCHED_OFF = 10**6
+FIRST_HOOK = "in `on_train_start` for Lightning or `on_train_begin` for Transformers"
+
+
+def is_in_hooks(history: History) -> bool:
+    """Whether a framework runs the loop, so that the user has no place before or after it but a hook."""
+    return any(loop.role in ("batch", "epoch") for each in history.occurrences for loop in each.all_loops)
+
+
+def steps_alone_drive_it(plan: Plan | None) -> tuple[Severity, str]:
+    if plan is not None and plan.exact is not None and plan.exact.first_warmup == 0:
+        return "error", "the schedule has no wait phase in which torch could catch up, so step() raises AssertionError"
+    return "warning", "this works only because step() drives the schedule; with wait=0 it raises AssertionError"
+
+
+def never_started(history: History) -> Problem | None:
+    use = history.surely(("step", "read", "export", "stop"), lambda moment: moment.state.status == Status.NEW)
+    if use is None:
+        return None
+    severity: Severity = "error"
+    if history.events("step") and not history.profiler.is_unscheduled:
+        if history.profiler.plan is None:
+            return None
+        severity, effect = steps_alone_drive_it(history.profiler.plan)
+    elif history.profiler.api != "profile":
+        effect = "nothing is recorded: its table is empty, and an export raises AttributeError"
+    elif history.events("read", "export") or (history.events("stop") and history.profiler.is_unscheduled):
+        effect = "nothing is recorded, and stopping it or reading its results raises an exception"
+    else:
+        effect = "nothing is recorded, and nothing is raised"
+    mentions = [each.event.site for each in history.events("mention") if each.event.method == "start"][:1]
+    if mentions:
+        help = f"call it: `{mentions[0].text}()`"
+    elif history.profiler.api != "profile":
+        help = "put the work in a `with` block"
+    else:
+        help = f"call start() {FIRST_HOOK}" if is_in_hooks(history) else _REMEDY
+    return Problem(
+        rule="never-started",
+        severity=severity,
+        site=use.event.site,
+        message="this profiler is used, but never started",
+        effect=effect,
+        help=help,
+        label="not running",
+        related=[(each, "this is not a call") for each in mentions]
+        or [(history.profiler.site, "building a profiler does not start it")],
+        repair=repairs.call_it(mentions[0]) if mentions else repairs.add_start(history),
+    )
+
+
+def nothing_starts_it(history: History) -> Problem:
+    """This needs no order, so it holds however the methods of its owner are called."""
+    stop = (history.events("stop") or [history.creation])[0].event
+    return Problem(
+        rule="never-started",
+        severity="warning" if "offered" in history.possible else "error",
+        site=stop.site,
+        message=f"`{held_as(history)}` is stopped, but nothing in the project starts it",
+        effect="nothing is recorded, and stopping it or reading its results raises an exception",
+        help=_REMEDY,
+        label="not running",
+        related=[(history.profiler.site, "building a profiler does not start it")],
+    )
+
+
+def start_out_of_reach(history: History) -> Problem | None:
+    starts = history.events("start")
+    if not starts or any(each.event.kind == "start" for each in history.moments) or not all(s.loops for s in starts):
+        return None
+    start, loop = starts[0].event, starts[0].loops[-1]
+    tests = [leaf for guard, _ in start.facts for leaf in leaves(guard) if isinstance(leaf, IndexTest)]
+    if not any(loop.index in each.taint for each in tests) or history.at("step") or history.profiler.is_in_test:
+        return None
+    defaults = history.defaults.union(loop.defaults, *(each.defaults for each in tests))
+    guard = guard_around(start.site, loop.site)
+    # A negative number, or one far past the end, is a known way to switch profiling off.
+    if not all(each.constant * each.terms[0][1] < 0 and abs(each.constant) < _SWITCHED_OFF for each in tests):
+        return None
+    is_used = bool(history.at("stop", "read", "export"))
+    return Problem(
+        rule="never-started",
+        severity="warning" if defaults else "error",
+        site=start.site,
+        message=f"the loop ends before the iteration that starts the profiler{with_defaults(defaults)}",
+        effect="nothing is recorded, and "
+        + ("stopping it or reading its results raises an exception" if is_used else "nothing is raised"),
+        help="start it at an earlier iteration, or run more iterations",
+        label="never reached",
+        related=[
+            (loop.site, counted(loop.count, "iteration") if loop.count and loop.count.high else "this loop"),
+            *([(guard, "never true in this loop")] if guard else []),
+        ],
+    )
+
+
+def started_out_of_turn(history: History) -> Problem | None:
+    starts, stops = history.at("start"), history.at("stop")
+    if not starts:
+        return None
+    severity: Severity = "error"
+    if history.profiler.plan is not None:
+        steps = history.at("step")
+        if any(each.state.status & Status.RUNNING for each in steps) or not any(
+            map(history.own_loops, history.events("step"))
+        ):
+            return None
+        is_late = bool(steps) and steps[0].state.status == Status.NEW
+        severity, effect = steps_alone_drive_it(history.profiler.plan)
+    else:
+        is_wanted = history.events("read", "export") or not is_none(history.profiler.handler)
+        if not history.profiler.is_unscheduled or history.works_while(Status.RUNNING) or not is_wanted or not stops:
+            return None
+        is_late = bool(history.work_by_status.get(Status.NEW, WorkKind.NONE) & WorkKind.CALL)
+        if not is_late and not history.loops_while(Status.STOPPED) and not _works_before_reading(history):
+            return None
+        effect = "nothing runs between its start and its stop, so the profile is empty"
+    if not is_late and not stops:
+        return None
+    return Problem(
+        rule="never-started",
+        severity=severity,
+        site=(starts if is_late else stops)[0].event.site,
+        message="the profiler is started after the work" if is_late else "the profiler is stopped before the work",
+        effect=effect,
+        help="do the work inside this `with` block: leaving it, also by a `return`, stops the profiler"
+        if stops and stops[0].event.method == "__exit__"
+        else _REMEDY,
+        label="too late" if is_late else "too early",
+        related=[
+            (loop.site, "the work is done here")
+            for loop in history.loops_while(Status.NEW if is_late else Status.STOPPED)[:1]
+        ],
+    )
+
+
+def _works_before_reading(history: History) -> bool:
+    return bool(history.work_by_status.get(Status.STOPPED, WorkKind.NONE) & WorkKind.BACKWARD)

@@ -1,0 +1,83 @@
+"""The rule about a profiler that is left running: `never-stopped`."""
+
+from proflint.checks.problem import Problem
+from proflint.flow.domain.hints import words
+from proflint.flow.replay.history import History
+from proflint.flow.replay.state import State, Status
+from proflint.flow.timeline.events import Event
+from proflint.model.schedule import IDLE, Phase
+
+
+def never_stopped(history: History) -> Problem | None:
+    profiler = history.profiler
+    if profiler.plan is None and not profiler.is_unscheduled:
+        return None
+    endings = [state for state in history.endings if state.status & Status.RUNNING and not state.is_lost]
+    ending = next((state for state in endings if not history.phases(state) <= IDLE), None)
+    if ending is None or ending.started_by is None or ending.started_by.is_expected_to_fail:
+        return None
+    closes_itself = profiler.plan is not None and profiler.plan.least.repeat > 0
+    if closes_itself and ending.steps.high is None and not history.events("stop") and history.steps.high is None:
+        return None  # A loop of unknown length is long enough.
+    problem = _unstopped(history, ending, ending.started_by)
+    if problem and not closes_itself:
+        problem.outlasts = words("missing-step step-outside-loop step-in-outer-loop")
+    return problem
+
+
+def _unstopped(history: History, ending: State, start: Event) -> Problem | None:
+    effect, stops = _effect_of_not_stopping(history, ending), history.events("stop")
+    started = (start.site, "started here")
+    if not stops or (history.at("stop") and all(moment.is_recovery for moment in history.at("stop"))):
+        is_sure = not stops and history.phases(ending) == {Phase.RECORD}
+        return Problem(
+            rule="never-stopped",
+            severity="error" if is_sure else "warning",
+            site=start.site,
+            message="this profiler is started, but "
+            + ("stopped only if there is an exception" if stops else "never stopped"),
+            effect=effect,
+            help=f"call {_stop_of(history)} {'in a `finally`' if stops else 'after the work'}, or put the work in a "
+            "`with` block",
+            label="never stopped",
+            related=[(each.event.site, "only after an exception") for each in stops[:1]],
+        )
+    if not history.at("stop") and ending.status == Status.RUNNING:
+        return Problem(
+            rule="never-stopped",
+            severity="warning",
+            site=stops[0].event.site,
+            message="the loop ends before the iteration that stops the profiler",
+            effect=effect,
+            help="stop it at an earlier iteration, or after the loop",
+            label="never reached",
+            related=[started],
+        )
+    if (jump := ending.stop_skipped_by) is not None:
+        return Problem(
+            rule="never-stopped",
+            severity="warning",
+            site=jump.site,
+            message=f"this `{jump.kind}` skips stopping the profiler",
+            effect=f"when it is taken, {effect}",
+            help=f"put the work in a `with` block, or call {_stop_of(history)} in a `finally`",
+            label="leaves it running",
+            related=[started, (stops[-1].event.site, "this stop is skipped")],
+        )
+    return None
+
+
+def _stop_of(history: History) -> str:
+    return "stop()" if history.profiler.api == "profile" else "`__exit__(None, None, None)`"
+
+
+def _effect_of_not_stopping(history: History, ending: State) -> str:
+    if history.profiler.is_emitter:
+        return "every operator is marked until the process ends, and no other profiler can be opened"
+    if history.profiler.is_unscheduled:
+        return "no trace is written, and the process can end in a segmentation fault"
+    if history.phases(ending) == {Phase.RECORD}:
+        return "the open window is lost, and the process can end in a segmentation fault"
+    schedule = history.profiler.exact_schedule
+    when = f"before step {schedule.end}" if schedule and schedule.end else "inside a window"
+    return f"if the run ends {when}, the open window is lost and the process can end in a segmentation fault"

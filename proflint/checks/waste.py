@@ -1,0 +1,86 @@
+"""Rules about recording what nobody reads, or more than anybody can."""
+
+from proflint.checks.problem import Problem
+from proflint.checks.wording import counted, with_defaults
+from proflint.flow.domain.values import is_none
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.replay.history import History, Moment, is_batch_loop, outermost_loops
+from proflint.flow.replay.state import Status
+from proflint.flow.timeline.events import Loop, Timeline, events_in
+from proflint.syntax import ir
+
+_MANY_ITERATIONS = 1000
+
+
+def _keeps_results(moment: Moment) -> bool:
+    """A factory returns a profiler for use. Only one that has finished, or is about to, is returned for its results."""
+    state = moment.state
+    is_finishing = state.started_by is not None and state.started_by.method == "__enter__"
+    return moment.event.method != "returned" or bool(state.status & Status.STOPPED) or is_finishing
+
+
+def _warms_up_for_another(history: History, timeline: Timeline) -> bool:
+    """A nameless profiler around a little work, before one whose results are wanted."""
+    statement = history.profiler.site.statement
+    names = (
+        [ir.dotted(each.target) for each in statement.items if each.target]
+        if isinstance(statement, ir.With)
+        else ["it"]
+    )
+    if any(name != "_" for name in names) or any(map(is_batch_loop, history.loops_while(Status.RUNNING))):
+        return False
+    later = events_in(timeline.body[history.creation.position :])
+    return any(each.kind in ("read", "export", "escape") or not is_none(each.profiler.handler) for each in later)
+
+
+def results_unused(history: History, timeline: Timeline) -> Problem | None:
+    profiler, starts = history.profiler, history.at("start")
+    has_outlet = not is_none(profiler.handler) or not is_none(profiler.option("execution_trace_observer"))
+    if not starts or has_outlet or profiler.site.document.is_interactive or profiler.is_in_test:
+        return None
+    if history.events("read", "export", "escape") or any(map(_keeps_results, history.at("inspect"))):
+        return None
+    if not history.works_while(Status.RUNNING) or _warms_up_for_another(history, timeline):
+        return None  # An empty block is a known way to warm the profiler up.
+    save = "pass `on_trace_ready=tensorboard_trace_handler(folder)`, or " if profiler.api == "profile" else ""
+    return Problem(
+        rule="results-unused",
+        severity="warning",
+        site=starts[0].event.site,
+        message="this profile is recorded, but never read or saved",
+        effect="the code runs slower, and no table or trace comes of it",
+        help=f"{save}call `key_averages().table()` or `export_chrome_trace(path)` once it has stopped",
+        label="results are dropped",
+    )
+
+
+def _training_iterations(loop: Loop) -> int:
+    if not loop.work & WorkKind.BACKWARD or not loop.sure_count:
+        return 0
+    return loop.sure_count * max(1, sum(map(_training_iterations, outermost_loops(loop.body, every_time=True))))
+
+
+def is_too_long_to_record(loop: Loop) -> bool:
+    return _training_iterations(loop) >= _MANY_ITERATIONS
+
+
+def unbounded_capture(history: History) -> Problem | None:
+    profiler, starts = history.profiler, history.at("start")
+    loops = history.loops_by_status.get(Status.RUNNING)
+    if not profiler.is_unscheduled or profiler.is_toggled or not starts or not loops:
+        return None
+    loop = max(loops, key=_training_iterations)
+    if not is_too_long_to_record(loop):
+        return None
+    iterations = _training_iterations(loop)
+    remedy = "pass `schedule=schedule(wait=1, warmup=1, active=3, repeat=1)` and call step() in each iteration"
+    return Problem(
+        rule="unbounded-capture",
+        severity="warning",
+        site=starts[0].event.site,
+        message=f"all {iterations:,} training iterations are recorded{with_defaults(loop.defaults)}",
+        effect="every event stays in memory until the end, and the trace may be too large to save or open",
+        help=remedy if profiler.api == "profile" else f"use torch.profiler.profile, {remedy}",
+        label="no schedule",
+        related=[(loop.site, counted(iterations, "iteration"))],
+    )
