@@ -1,6 +1,6 @@
 """The rule about a profiler that is built behind a guard, and used without it."""
 
-from proflint.checks.problem import Problem
+from proflint.checks.problem import Problem, names_in
 from proflint.flow.domain.conditions import SETTINGS, Atom, Condition, IndexTest, Origin, leaves, taint_of, varies
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import Unknown
@@ -12,11 +12,11 @@ _RAISED = words("AttributeError NameError UnboundLocalError TypeError Exception 
 
 
 def _is_a_choice(guard: Condition) -> bool:
-    """A rank or a setting, which the user can have either way. What unseen code returns may always be true."""
+    """A rank, a setting or a parameter, which the user can have either way. What unseen code returns may always be true."""
     return not varies(guard) and all(
         isinstance(leaf, Atom)
         and isinstance(leaf.subject, Unknown)
-        and (Origin.RANK in leaf.taint or leaf.taint <= SETTINGS)
+        and (Origin.RANK in leaf.taint or leaf.taint <= SETTINGS or leaf.taint - {Origin.UNSEEN} == {Origin.CALLER})
         for leaf in leaves(guard)
     )
 
@@ -34,21 +34,14 @@ def _is_forgiven(statement: ir.Stmt) -> bool:
     return isinstance(statement, ir.Try) and bool(statement.caught & _RAISED)
 
 
-def _names_in(*parts: ir.Part) -> set[str]:
-    nodes = list(ir.within(*parts))
-    partial = [each.owner for each in nodes if isinstance(each, ir.Attribute)]
-    partial += [each.callee for each in nodes if isinstance(each, ir.Call)]
-    return {ir.dotted(each) for each in nodes if each not in partial} - {""}
-
-
 def _may_be_provided_for(use: Absence) -> bool:
     """By an `except`, or by a loop that takes its length from what the guard tests, and so may be empty."""
     around = list(ir.enclosing(*(each.statement for each in use.site.call_stack())))
     building = [each.statement for each in use.profiler.site.call_stack() if each.statement]
     choices = [*ir.enclosing(*building), *ir.within(*(each for each in building if isinstance(each, ir.Assign)))]
-    tested = _names_in(*(each.test for each in choices if isinstance(each, ir.If | ir.Conditional)))
+    tested = names_in(*(each.test for each in choices if isinstance(each, ir.If | ir.Conditional)))
     iterated = (each.iterable for each in around if isinstance(each, ir.For))
-    counted = _names_in(*(each for each in iterated if isinstance(each, ir.Call) and each.name == "range"))
+    counted = names_in(*(each for each in iterated if isinstance(each, ir.Call) and each.name == "range"))
     return any(map(_is_forgiven, around)) or bool(tested & counted)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from proflint.checks.problem import Problem
+from proflint.checks.problem import Problem, names_in
 from proflint.checks.starting import (
     FIRST_HOOK,
     is_in_hooks,
@@ -14,11 +14,12 @@ from proflint.checks.starting import (
 from proflint.checks.stopping import never_stopped
 from proflint.checks.wording import counted, schedule_note, with_defaults
 from proflint.finding import Severity
-from proflint.flow.domain.conditions import IndexTest, leaves
+from proflint.flow.domain.conditions import Atom, IndexTest, leaves, varies
 from proflint.flow.replay.history import History, Moment
 from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import Event, Timeline
 from proflint.model.schedule import COLLECTING
+from proflint.syntax import ir
 
 
 def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
@@ -51,6 +52,27 @@ def _is_unconditional(history: History, event: Event) -> bool:
     return all(isinstance(leaf, IndexTest) for guard, _ in own for leaf in leaves(guard))
 
 
+def _bounds_the_loop(start: Event, loop: ir.For) -> bool:
+    """Whether a guard on it reads the loop's length, as one for the last iteration does."""
+    tests = (each.test for each in ir.enclosing(start.site.statement) if isinstance(each, ir.If))
+    return bool(names_in(*tests) & names_in(loop.iterable))
+
+
+def _start_behind_a_lasting_guard(history: History) -> Moment | None:
+    """Which iteration first passes `step >= args.first` is not known, but every later one passes too."""
+    starts = history.events("start")
+    loops = history.own_loops(starts[0]) if len(starts) == 1 and history.profiler.is_unscheduled else ()
+    if not loops or any(each.jumps for each in loops) or any(loops[0] in each.loops for each in history.events("stop")):
+        return None
+    if isinstance(header := loops[-1].site.statement, ir.For) and _bounds_the_loop(starts[0].event, header):
+        return None
+    start = starts[0].event
+    own = [fact for fact in set(start.facts) - set(history.creation.event.facts) if varies(fact[0])]
+    if not own or not all(isinstance(guard, Atom) and guard.settles_on is holds for guard, holds in own):
+        return None
+    return next((each for each in history.at("start") if each.state.started_by is start), None)
+
+
 def _started_twice(history: History) -> Problem | None:
     def is_wrong(moment: Moment) -> bool:
         state = moment.state
@@ -60,7 +82,7 @@ def _started_twice(history: History) -> Problem | None:
             return state.started_by is not None and _is_unconditional(history, state.started_by)
         return state.started_by is not moment.event or _is_unconditional(history, moment.event)
 
-    moment = history.surely(("start", "create"), is_wrong)
+    moment = history.surely(("start", "create"), is_wrong) or _start_behind_a_lasting_guard(history)
     first = moment.state.started_by if moment else None
     if moment is None or first is None:
         return None

@@ -60,11 +60,14 @@ def _missing_folder(exports: list[Event], timeline: Timeline) -> Problem | None:
 
 
 def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | None:
+    plan = history.profiler.plan
+
     def is_idle(moment: Moment) -> bool:
         state = moment.state
         if state.status == Status.NEW:
             return state.steps.high == 0 and bool(history.events("start"))
-        return state.status == Status.STOPPED or (state.status == Status.RUNNING and history.phases(state) <= IDLE)
+        waits = history.phases(state) <= IDLE or bool(plan and state.steps.is_below(plan.least.first_warmup))
+        return state.status == Status.STOPPED or (state.status == Status.RUNNING and waits)
 
     moments = [each for each in history.moments if each.event.kind == "annotate"]
     # A call in each iteration is dropped at first, and gets through later.
@@ -74,7 +77,6 @@ def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | No
         return None
     event, status = (moment.event, moment.state.status) if moment else (in_handler[0], Status.STOPPED)
     when = {Status.NEW: "before the profiler has started", Status.STOPPED: "after the recording has ended"}
-    plan = history.profiler.plan
     needs_steps = (
         moment and status == Status.RUNNING and (history.is_repeated(event) or not history.precedes_the_work(moment))
     )

@@ -15,6 +15,7 @@ from proflint.flow.timeline.tracked import Profiler
 from proflint.model import signatures
 from proflint.model.signatures import Version
 from proflint.source.spelling import near_miss
+from proflint.syntax import ir
 
 
 def missing_member(use: Use, name: str, version: Version | None) -> Iterator[Problem]:
@@ -55,18 +56,19 @@ def missing_name(use: Use, name: str, version: Version | None) -> Iterator[Probl
     assert isinstance(use.subject, External)
     owner, site = use.subject.name, use.arguments.site
     known, message = signatures.NAMESPACES[owner], f"`{owner}` has no `{name}`"
+    error = "ImportError" if isinstance(site.statement, ir.Import) else "AttributeError"
     is_module = not owner.endswith("ProfilerActivity")
     spelled = {each.lower(): each for each in known} | ({} if is_module else {"gpu": "CUDA"})
     if is_module and (home := next((each for each, names in signatures.NAMESPACES.items() if name in names), None)):
-        yield invalid(site, message, "AttributeError", f"use `{home}.{name}`")
+        yield invalid(site, message, error, f"use `{home}.{name}`")
     elif is_module and name in signatures.PROFILE_METHODS:
-        yield invalid(site, message, "AttributeError", f"that is a method of a profiler: call `prof.{name}(...)`")
+        yield invalid(site, message, error, f"that is a method of a profiler: call `prof.{name}(...)`")
     elif near := spelled.get(name.lower()) or (is_module and near_miss(name, known)):
         repair = repairs.replace_text(site, near, f"Rename to `{near}`") if site.text == name else None
-        yield invalid(site, message, "AttributeError", f"did you mean `{near}`?", repair)
+        yield invalid(site, message, error, f"did you mean `{near}`?", repair)
     elif is_module or not _is_for_a_plug_in(name, site):
         # A plug-in for a device adds its activity, whichever torch it is.
-        problem = invalid(site, message, "AttributeError", suggestion(name, known))
+        problem = invalid(site, message, error, suggestion(name, known))
         yield unless_newer(problem, version if is_module else None)
 
 

@@ -95,3 +95,11 @@ def guard_around(site: Site, loop: Site) -> Site | None:
             if isinstance(statement, ir.If):
                 return Site(each.document, statement.test.start, statement.test.end, statement, each.caller)
     return None
+
+
+def names_in(*parts: ir.Part) -> set[str]:
+    """The dotted names that they read, and do not call."""
+    nodes = list(ir.within(*parts))
+    partial = [each.owner for each in nodes if isinstance(each, ir.Attribute)]
+    partial += [each.callee for each in nodes if isinstance(each, ir.Call)]
+    return {ir.dotted(each) for each in nodes if each not in partial} - {""}

@@ -47,12 +47,13 @@ def _stopped_elsewhere(history: History, is_lost: bool) -> Problem | None:
     if is_lost and not is_served:
         return None
     start, stop = starts[0], stops[0]
+    may_be_one = all(each.thread and each.thread.runs_several for each in (start, stop))
     return Problem(
         rule="wrong-thread",
         severity="warning" if is_served else "error",
         site=stop.site,
         message=f"the profiler is started on {_name(start.thread)}, and stopped on {_name(stop.thread)}",
-        effect=("unless one thread happens to serve both, " if is_served else "")
+        effect=("unless one thread happens to serve both, " if is_served and may_be_one else "")
         + "the stop finds no recording: the results are empty, and an export can be a segmentation fault "
         '(older torch raises "Can\'t disable Kineto profiler")',
         help=f"start and stop it on the thread that does the work, or {_ALL_THREADS}",

@@ -167,9 +167,8 @@ with profile(schedule=ONCE, on_trace_ready=print) as tracer:
 
 def test_a_fault_in_a_helper_is_reported_there_once_and_with_its_fix(project):
     helper = (
-        HEADER
-        + "def bench(work):\n    with profile(schedule=ONCE, on_trace_ready=print):\n"
-"        for _ in range(9):\n            work()\n"
+        HEADER + "def bench(work):\n    with profile(schedule=ONCE, on_trace_ready=print):\n"
+        "        for _ in range(9):\n            work()\n"
     )
     caller = "from helper import bench\nbench(first)\nbench(second)\n"
     (finding,) = project({"helper.py": helper, "one.py": caller, "two.py": caller})

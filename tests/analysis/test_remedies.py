@@ -92,7 +92,7 @@ LATE_CALLBACK = bad(
         "    def on_train_end(self, args, state, control, **kwargs):\n        self.prof.stop()\n": "",
         ", callbacks=[TraceCallback()]": "",
         "result = trainer.train()\n": "tracing = TraceCallback()\nresult = trainer.train()\n"
-"trainer.add_callback(tracing)\ntracing.prof.stop()\n",
+        "trainer.add_callback(tracing)\ntracing.prof.stop()\n",
     },
 )
 
@@ -176,9 +176,7 @@ REMEDIES = [
     Remedy(
         "missing-step",
         "add the callback before train() is called",
-        {
-            "result = trainer.train()\ntrainer.add_callback(tracing)": "trainer.add_callback(tracing)\nresult = trainer.train()"
-        },
+        {"trainer.add_callback(tracing)\n": "", "result =": "trainer.add_callback(tracing)\nresult ="},
         LATE_CALLBACK,
     ),
     Remedy(
@@ -373,7 +371,7 @@ REMEDIES = [
         "unpicklable-profiler",
         "copy the module in `on_fit_start` and update it with `load_state_dict`",
         {
-            "self.snapshots.append(copy.deepcopy(self.layer))": "self.snapshots[0].load_state_dict(self.layer.state_dict())\n\n"
+            ".append(copy.deepcopy(self.layer))": "[0].load_state_dict(self.layer.state_dict())\n\n"
             "    def on_fit_start(self):\n        self.snapshots.append(copy.deepcopy(self.layer))"
         },
     ),

@@ -65,6 +65,8 @@ class Atom:
     taint: Taint = field(default=NO_TAINT, compare=False)
     usual: bool | None = field(default=None, compare=False)
     defaults: Defaults = field(default=NO_DEFAULTS, compare=False)
+    settles_on: bool | None = field(default=None, compare=False)
+    """For a test such as `step >= first`, the answer that it keeps from some iteration on."""
 
 
 class NothingRaised:

@@ -168,6 +168,8 @@ class ListObject(Container):
     """Has the cells `items` and `length`."""
 
     loop_depth: int
+    typical: dict[Hashable, Value | None] = field(default_factory=dict)
+    """By the place that appends it, an item that stands for all that are appended there, if there is one."""
 
 
 @dataclass(slots=True, eq=False)

@@ -27,7 +27,7 @@ _BOOKKEEPING = words(
 )
 WAITING = words("acquire wait wait_for join result")
 """The methods by which one thread may wait for another."""
-HANDING_OFF = words("Thread submit to_thread run_in_executor apply_async")
+HANDING_OFF = words("Thread submit map to_thread run_in_executor apply_async")
 """The calls by which work may go to another thread."""
 INERT_MODULES = words("time logging datetime math warnings typing")
 _BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re asyncio threading concurrent queue")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
-from proflint.flow.domain.conditions import Atom, Guard, IndexTest, Origin, both, either, negate
+from proflint.flow.domain.conditions import Atom, Guard, IndexTest, LoopId, Origin, both, either, negate
 from proflint.flow.domain.limits import LARGEST_NUMBER, LONGEST_TEXT
 from proflint.flow.domain.values import (
     NONE,
@@ -91,6 +91,9 @@ def binary(m: Machine, symbol: str, left: Value, right: Value) -> Value:
     escape(m, *(value for value in (left, right) if not is_scalar(value)))
     unknown = m.derived(symbol, left, right)
     unknown.is_number = _is_number(left) and _is_number(right)
+    if symbol == "%" and (template := text(left)) is not None:
+        unknown.prefix = template.partition("%")[0]
+        return unknown
     work = WorkKind.LIGHT if unknown.is_number else WorkKind.LIGHT | WorkKind.ARITHMETIC
     m.work(WorkKind.CALL if symbol == "@" else work)
     return unknown
@@ -236,7 +239,17 @@ def compare(m: Machine, symbol: str, left: Value, right: Value) -> Guard:
     if symbol in ("==", "is") and isinstance(left, Const):
         left, right = right, left
     origin = Origin.MEMBERSHIP if symbol == "in" else Origin.COMPARISON
-    return truth(m, m.derived("==" if symbol == "is" else symbol, left, right, origin=origin))
+    result = m.derived("==" if symbol == "is" else symbol, left, right, origin=origin)
+    return Atom(result, result.taint, settles_on=_settles_on(left, right) if symbol == ">=" else None)
+
+
+def _settles_on(left: Value, right: Value) -> bool | None:
+    """The answer that `left >= right` keeps once it has given it, if one side only rises and the other stays."""
+    for answer, rising, fixed in ((True, left, right), (False, right, left)):
+        line, stays = as_linear(rising), not any(isinstance(each, LoopId) for each in taint(fixed))
+        if line and line.terms and all(factor > 0 for _, factor in line.terms) and stays:
+            return answer
+    return None
 
 
 def _tests_for_first_rank(m: Machine, symbol: str, left: Value, right: Value) -> Guard | None:

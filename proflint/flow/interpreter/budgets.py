@@ -4,6 +4,7 @@ Widening loses such a counter, since its value in one epoch depends on where the
 """
 
 from collections.abc import Iterator, Set
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -45,17 +46,31 @@ class _Shape(NamedTuple):
 def note(m: Machine, outermost: ir.For | ir.While) -> None:
     """To be called as a loop begins."""
     for loop, counter, limit, ends_all in _shapes(outermost) if m.tracks_objects else ():
+        if loop is outermost and not _outlives_the_call(m, counter):
+            continue
         start, end = (expressions.evaluate(m, each) for each in (counter.variable, limit.value))
         first, last = integer(start), integer(end)
         m.need(start, end)
         distance = 0 if first is None or last is None else (last - first) * counter.stride
-        if distance > 0 and (defaults := _switched_on(m, limit)) is not None:
+        known = m.budgets.get(loop)
+        if loop is outermost and known and first is None and last is not None and known.context == m.frame.context:
+            # The trial pass over a caller's loop saw where the counter begins, and nothing else has changed it.
+            m.budgets[loop] = replace(known, outermost=None)
+        elif distance > 0 and (defaults := _switched_on(m, limit)) is not None:
             rounds = distance + limit.excess - (counter.increment.start < limit.statement.start)
             names = frozenset(map(ir.last_name, (counter.variable, limit.value)))
             defaults |= defaults_of(start, end)
-            m.budgets[loop] = Budget(rounds, limit.statement, counter.increment, outermost, defaults, ends_all, names)
-        elif loop in m.budgets and m.budgets[loop].outermost is outermost:
+            m.budgets[loop] = Budget(
+                rounds, limit.statement, counter.increment, outermost, defaults, ends_all, names, m.frame.context
+            )
+        elif known and known.outermost in (None, outermost):
             del m.budgets[loop]
+
+
+def _outlives_the_call(m: Machine, counter: _Counter) -> bool:
+    variable, scope = counter.variable, m.frame.scope
+    is_shared = not isinstance(variable, ir.Name) or scope.owner_of(variable.id) is not scope
+    return is_shared and bool(m.loops) and m.frame.statement is not None and not _loop_of(m.frame.statement)
 
 
 def assigned(m: Machine, names: Set[str]) -> None:
@@ -80,13 +95,16 @@ def _shapes(outermost: ir.For | ir.While) -> list[_Shape]:
     found = []
     for counter in filter(None, map(_counter, statements)):
         increment, loop = counter.increment, _loop_of(counter.increment)
-        if loop is None or loop is outermost or changed.count(ir.dotted(counter.variable)) != 1:
+        if loop is None or changed.count(ir.dotted(counter.variable)) != 1:
             continue
         limits = [limit for each in statements for limit in _limits(each, counter) if _is_fixed(limit, changed)]
         for limit in limits:
             is_passed = limit.statement.parent is loop or limit.statement in increment.siblings
             if is_passed and isinstance(limit.statement, ir.If) and not _may_skip(loop, limit.statement, increment):
-                ends_all = _ends_all(limit, limits, outermost, changed)
+                is_alone = loop is outermost
+                ends_all = _way_out(limit.statement) == "exit" or (
+                    not is_alone and _ends_all(limit, limits, outermost, changed)
+                )
                 if ends_all or limit.statement.start < increment.start:
                     found.append(_Shape(loop, counter, limit, ends_all))
     return found
@@ -167,7 +185,7 @@ def _is_fixed(limit: _Limit, changed: list[str]) -> bool:
 def _way_out(statement: ir.Stmt) -> str:
     last = statement.body[-1] if isinstance(statement, ir.If) and statement.body else None
     if isinstance(last, ir.Evaluate) and isinstance(last.value, ir.Call) and ir.dotted(last.value.callee) in _EXITS:
-        return "raise"
+        return "exit"
     return last.kind if isinstance(last, ir.Leave) and last.kind != "continue" else ""
 
 

@@ -1,6 +1,7 @@
 """Lists, tuples and dictionaries, and what iterating a value gives."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.limits import MOST_ITEMS_KEPT
@@ -140,6 +141,8 @@ def iterate(m: Machine, value: Value, site: Site) -> Series:
         escape(m, *(value.parts() if isinstance(value, ListObject | DictObject) else [value]))
     if isinstance(value, Instance):
         return Series(ANY)  # Iteration ends when `__getitem__` raises, whatever `__len__` says.
+    if isinstance(value, ListObject) and len(value.typical) == 1 and (typical := next(iter(value.typical.values()))):
+        return replace(series, element=lambda _: typical)
     return series
 
 
@@ -257,8 +260,13 @@ def call_method(m: Machine, receiver: ListObject | DictObject, name: str, argume
     if isinstance(receiver, ListObject):
         if name != "append" or first is None:
             escape(m, receiver)
+            receiver.typical[None] = None
             m.store.write(receiver.cells, "items", Unknown())
             return None
+        is_typical = isinstance(first, Modelled) and first.stands_for_many
+        if items_of(m, receiver) != () and not receiver.typical:
+            receiver.typical[None] = None  # It began with other items.
+        receiver.typical[arguments.site.start] = first if is_typical else None
         _append(m, receiver, first)
         return NONE
     if name == "update":

@@ -33,7 +33,7 @@ from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import FRAMEWORKS
 from proflint.flow.library.python import builtins, contexts, iterables, options, paths, reflection, threads  # noqa: F401
 from proflint.flow.library.registry import MODELS, within
-from proflint.flow.library.torch import profilers, tensors  # noqa: F401
+from proflint.flow.library.torch import processes, profilers, tensors  # noqa: F401
 from proflint.model import signatures
 
 # Bases that never call a method of their subclass of their own accord.
@@ -147,10 +147,12 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
         return receiver if name in ("__enter__", "__exit__") else None
     if isinstance(receiver, Class) and name == "load_from_checkpoint":
         return calls.with_unknown_arguments(m, receiver, None, Arguments(arguments.site))
-    if text(receiver) is not None:
+    if (template := text(receiver)) is not None:
         uses.printed(m, arguments.values(), arguments.site)
         is_plain = all(map(is_scalar, arguments.values())) and not arguments.more_positional
-        return m.derived(name, receiver, *arguments.values()) if is_plain else m.fresh(*arguments.values())
+        result = m.derived(name, receiver, *arguments.values()) if is_plain else m.fresh(*arguments.values())
+        result.prefix = template.partition("{")[0] if name == "format" else ""
+        return result
     if isinstance(receiver, Unknown) and receiver.is_settings and name == "get":
         key = arguments.get("", 0)
         if isinstance(key, Const):

@@ -156,7 +156,7 @@ class History:
         steps = self.events("step")
         loops = self.own_loops(steps[0]) if len(steps) == 1 and not self.events("renumber", "escape") else ()
         budget = loops[-1].budget if loops else None
-        if budget is None or loops[0].site.statement is not budget.outermost:
+        if budget is None or budget.outermost not in (None, loops[0].site.statement):
             return None
         statements = ir.enclosing(*(site.statement for site in steps[0].event.site.call_stack()))
         call = next((each for each in statements if each in budget.increment.siblings), None)

@@ -158,12 +158,15 @@ class Budget:
     """How often its test lets the loop go on."""
     test: ir.Stmt
     increment: ir.Stmt
-    outermost: ir.Stmt
+    outermost: ir.Stmt | None
+    """None if the counter outlives the function, and so holds across the loops of its callers."""
     defaults: Defaults
     ends_all: bool
     """If not, every later epoch begins, and gets as far as the test."""
     names: frozenset[str]
     """The variables and attributes that it rests on."""
+    context: int
+    """The chain of calls for which it was found."""
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
+from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -18,7 +19,7 @@ from proflint.flow.domain.values import (
     is_none,
     taint,
 )
-from proflint.flow.domain.work import WAITING
+from proflint.flow.domain.work import WAITING, WorkKind
 from proflint.flow.interpreter import calls, containers, control, loops, objects, slicing
 from proflint.flow.interpreter.arithmetic import truth
 from proflint.flow.interpreter.escapes import escape, forget
@@ -27,6 +28,7 @@ from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.registry import models, within
 from proflint.flow.timeline.events import Handoff, OnThread, Thread, Wait
 from proflint.model.count import ANY, Count
+from proflint.syntax import ir
 
 SERVERS = ("fastapi", "flask")
 _ROUTES = ("route", "api_route", "get", "post", "put", "patch", "delete")
@@ -61,14 +63,15 @@ def _forget_flags(m: Machine, target: Value) -> None:
 
 def _wait(m: Machine) -> Value:
     m.record(Wait(tuple(m.loops)))
+    m.work(WorkKind.ELSEWHERE)
     return m.fresh()
 
 
 def call_unknown_method(m: Machine, receiver: Value, name: str, arguments: Arguments) -> Value | None:
     """Of something that may be an event loop, a pool, a lock or a queue."""
     if name in WAITING or (name == "get" and not arguments.positional):
-        _wait(m)
-    elif name == "submit" and m.seen.open_profilers > 0:
+        m.record(Wait(tuple(m.loops)))
+    elif name in ("submit", "map") and m.seen.open_profilers > 0:
         m.need(receiver)
     return _run_in_executor(m, arguments) if name == "run_in_executor" else None
 
@@ -176,6 +179,35 @@ def _completed(m: Machine, arguments: Arguments) -> Value | None:
     return arguments.get("fs", 0) if arguments.callee.endswith("as_completed") else unknown
 
 
+class _Signal(Modelled):
+    """A queue or an event, by which threads wait for each other. Using one is no work."""
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        escape(m, *arguments.values())
+        if name in ("get", "join", "wait"):
+            _wait(m)
+        return m.fresh(origin=Origin.UNSEEN)
+
+
+@models("threading.Event", *within("queue", "Queue SimpleQueue LifoQueue PriorityQueue"))
+def _signal(m: Machine, arguments: Arguments) -> Value:
+    return _Signal()
+
+
+@models("asyncio.gather")
+def _gather(m: Machine, arguments: Arguments) -> None:
+    _wait(m)
+
+
+def _is_gathered(call: Site) -> bool:
+    """Whether it runs beside other calls, which are awaited together."""
+    statement = call.statement
+    nodes = ir.within(statement) if isinstance(statement, ir.Evaluate | ir.Assign | ir.Leave) else ()
+    return any(
+        isinstance(each, ir.Call) and each.name == "gather" and each.start < call.start < each.end for each in nodes
+    )
+
+
 @models("asyncio.to_thread")
 def _to_thread(m: Machine, arguments: Arguments) -> Value | None:
     return _run_in_executor(m, arguments.after(NONE))
@@ -186,24 +218,22 @@ def _run_in_executor(m: Machine, arguments: Arguments) -> Value | None:
         return None
     pool, call = arguments.split_receiver()
     if is_none(pool):
-        thread = m.seen.default_pool = m.seen.default_pool or Thread(
-            arguments.site, "a thread of asyncio's pool", False
-        )
+        thread = m.seen.default_pool = m.seen.default_pool or Thread(arguments.site, "a thread of asyncio's pool")
     elif isinstance(pool, _Pool):
         thread = pool.thread
     else:
         return None
     hand_off(m, thread, *call.split_receiver())
-    return _wait(m)
+    return m.fresh() if _is_gathered(arguments.site) else _wait(m)
 
 
 @dataclass(eq=False)
 class _Server(Modelled):
-    """Calls each handler that is not `async` on whichever thread is free."""
+    """Calls each handler that is not `async` on whichever thread is free, and the others on one."""
 
     site: Site
     handlers: list[Function]
-    threads: dict[Function, Thread]
+    threads: dict[Function | None, Thread]
     state: Instance
 
     def parts(self) -> Iterator[Value]:
@@ -233,10 +263,12 @@ class _Server(Modelled):
     def _request(self, m: Machine, handler: Function) -> None:
         start = handler.code.name_start
         site = Site(handler.scope.document, start, start + len(handler.code.name), handler.code.statement)
-        fresh = Thread(site, f"the thread that serves `{handler.code.name}`", serves_requests=True)
+        is_async = handler.code.is_async
+        name = "the thread of the event loop" if is_async else f"the thread that serves `{handler.code.name}`"
+        fresh = Thread(site, name, runs_several=not is_async, serves_requests=True)
         hand_off(
             m,
-            self.threads.setdefault(handler, fresh),
+            self.threads.setdefault(None if is_async else handler, fresh),
             handler,
             Arguments(site, more_positional=True, more_keywords=True),
         )
@@ -248,7 +280,7 @@ class _Route(Modelled):
 
     def call(self, m: Machine, arguments: Arguments) -> Value | None:
         handler = arguments.get("", 0)
-        if not isinstance(handler, Function) or handler.code.is_async:
+        if not isinstance(handler, Function):
             return None
         self.server.handlers.append(handler)
         m.store.write(m.at_exit, self.server, self.server)

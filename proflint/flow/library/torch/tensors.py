@@ -194,17 +194,6 @@ def _load(m: Machine, arguments: Arguments) -> Value:
     return Scripted(arguments.site)
 
 
-@models("torch.distributed.init_process_group")
-def _init_process_group(m: Machine, arguments: Arguments) -> Value:
-    m.seen.is_distributed |= integer(arguments.get("world_size")) != 1
-    return NONE
-
-
-@models(*within("torch.distributed", "get_rank get_node_local_rank"), "torch.cuda.current_device")
-def _rank(m: Machine, arguments: Arguments) -> Value:
-    return m.derived("rank", *arguments.values(), origin=Origin.RANK)
-
-
 @models(*within("torch.distributed", "is_initialized is_available get_world_size"))
 def _group_state(m: Machine, arguments: Arguments) -> Value:
     return m.derived(arguments.callee, origin=Origin.RANK)
