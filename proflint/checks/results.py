@@ -10,20 +10,32 @@ from proflint.checks.problem import Problem, beside
 from proflint.checks.waste import results_unused, unbounded_capture
 from proflint.flow.replay.history import History, Moment
 from proflint.flow.replay.state import Status
-from proflint.flow.timeline.events import Timeline
+from proflint.flow.timeline.events import Event, Timeline
 from proflint.model.schedule import COLLECTING
+from proflint.syntax import ir
 
 
 def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
     if history.profiler.api in ("profile", "autograd"):
-        yield _read_too_early(history)
+        yield _read_too_early(history, timeline.observed)
         yield exported_twice(history)
         yield last_cycle_only(history)
         yield None if timeline.interrupted else results_unused(history, timeline)
         yield unbounded_capture(history)
 
 
-def _read_too_early(history: History) -> Problem | None:
+def _is_written_in_the_step_loop(event: Event, history: History) -> bool:
+    """A real run shows no loop around a call that was made once."""
+
+    def loops_around(each: Event) -> set[ir.Stmt]:
+        around = ir.enclosing(*(site.statement for site in each.site.call_stack()))
+        return {statement for statement in around if isinstance(statement, ir.For | ir.While)}
+
+    own = loops_around(event) - loops_around(history.creation.event)
+    return any(own & loops_around(each.event) for each in history.events("step"))
+
+
+def _read_too_early(history: History, is_observed: bool) -> Problem | None:
     schedule = history.profiler.exact_schedule
 
     def is_early(moment: Moment) -> bool:
@@ -50,6 +62,7 @@ def _read_too_early(history: History) -> Problem | None:
         )
     # With enough steps the results are there after the loop, but still not in its first iteration.
     is_early_anyway = history.is_repeated(event) or history.precedes_the_work(moment)
+    is_early_anyway |= is_observed and _is_written_in_the_step_loop(event, history)
     started_by = state.started_by
     in_block = started_by is not None and started_by.method == "__enter__"
     site = beside(event.site, started_by.site) if started_by else event.site

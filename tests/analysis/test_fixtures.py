@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from proflint import lint_paths
-from proflint.catalog import rule_names
+from proflint.catalog import load_rule, rule_names
 from tests.analysis.suites import PROGRAMS, marks_in
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -72,4 +72,4 @@ def test_every_rule_that_reads_source_has_a_fixture_that_trips_it():
     tripped = {rule for fixture in ALL for either in labelled(fixture) for rule in either}
     tripped |= {rule for fixture in ALL for *_, rule in marked(fixture)}
     tripped |= {rule for text in PROGRAMS.values() for *_, rule in marks_in(text)}
-    assert tripped == set(rule_names()) - {"syntax-error"}
+    assert tripped == {name for name in rule_names() if load_rule(name).reads_source} - {"syntax-error"}

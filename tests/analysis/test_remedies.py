@@ -394,8 +394,10 @@ REMEDIES = [
 EACH = pytest.mark.parametrize("remedy", REMEDIES, ids=lambda each: each.rule)
 
 
-def test_every_rule_about_torch_has_a_remedy():
-    assert {each.rule for each in REMEDIES} == {name for name in rule_names() if needs_proof(load_rule(name))}
+def test_every_rule_that_reads_a_program_has_a_remedy():
+    assert {each.rule for each in REMEDIES} == {
+        name for name in rule_names() if needs_proof(rule := load_rule(name)) and rule.reads_source
+    }
 
 
 @EACH

@@ -9,9 +9,13 @@ from types import FrameType
 from typing import Any
 
 from . import process as state
-from .arguments import is_lightnings, plain, plain_arguments
-from .pace import last_step_holds_work, stops_inside_window
+from .arguments import counts_steps, is_lightnings, plain, plain_arguments
+from .contents import last_step_holds_work
+from .pace import stops_inside_window
 from .process import Watched, safely
+
+_WRITERS = ("export_chrome_trace", "export_stacks", "export_memory_timeline")
+_UPDATES_TO_A_LINE = 50
 
 
 def before_create(api: str, profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
@@ -23,33 +27,27 @@ def before_create(api: str, profiler: Any, positional: tuple[Any, ...], keywords
         process.adopt(profiler, watched, "profiler")
         api = "lightning" if watched.is_lightnings else api
         arguments = plain_arguments(positional, keywords)
-        process.log.write("create", profiler=watched.number, stack=process.log.stack(), api=api, **arguments)
+        stack = process.log.stack()
+        process.log.write("create", profiler=watched.number, stack=stack, api=api, rank=_rank(), **arguments)
+
+
+def before_lightning_profiler(profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    log = state.current.log
+    log.write("PyTorchProfiler", stack=log.stack(), **plain_arguments(positional, keywords))
 
 
 def before_call(
     kind: str, method: str, profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Callable[[Any], None] | None:
-    process, caller = state.current, sys._getframe(3)  # Past `safely` and the wrapper.
-    call = id(profiler), caller.f_code, caller.f_lasti
-    if kind == "step" and process.log.last_step and process.log.last_step[0] == call:
-        process.log.repeats[0] += 1
-        watched = process.calls.inside = process.log.last_step[1]
-        watched.pace.step()
-        return _leave
-    return _log_call(kind, method, caller, profiler, positional, keywords)
-
-
-def _leave(result: Any) -> None:
-    state.current.calls.inside = None
-
-
-def _log_call(
-    kind: str, method: str, caller: FrameType, profiler: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
-) -> Callable[[Any], None] | None:
+    caller = sys._getframe(3)  # Past `safely` and the wrapper.
     process = state.current
     watched, role = process.owner(profiler)
     if watched is None or process.calls.inside is not None:
         return None
+    if kind == "annotate" and not _is_new_annotation(watched, profiler, caller):
+        return None
+    if kind == "step":
+        _note_step(watched, profiler)
     if role == "inner":  # The program has reached into `prof.profiler`.
         kind = "inspect"
     if kind == "step" and is_lightnings(profiler.schedule):
@@ -63,6 +61,11 @@ def _log_call(
     if caller.f_globals.get("__name__") == "torch.profiler.profiler" and kind in ("start", "stop"):
         method = caller.f_code.co_name
     fields = _details(kind, watched, profiler, positional, keywords)
+    path = positional[0] if positional else keywords.get("path")
+    target = os.path.realpath(path) if method in _WRITERS and isinstance(path, (str, os.PathLike)) else None
+    stamp, handled = target and _stamp(target), sys.exc_info()[1]
+    if target is not None and not os.path.isdir(os.path.dirname(target)):
+        fields["lacks_folder"] = target
     must_look = kind == "stop" and not watched.pace.is_training and stops_inside_window(profiler)
     if must_look:
         fields["worked"] = True  # Until it is known, in case the handler crashes.
@@ -71,19 +74,55 @@ def _log_call(
     if kind != "other-step":
         process.log.write(kind, profiler=watched.number, stack=process.log.stack(), method=method, **fields)
     if kind == "step" and not watched.is_lightnings:
-        process.log.last_step = (id(profiler), caller.f_code, caller.f_lasti), watched
+        process.log.last_step = id(profiler), caller.f_code, caller.f_lasti, watched
     process.calls.inside = watched
+    watched.is_stopping = kind == "stop"
 
     def after(result: Any) -> None:
-        process.calls.inside = None
+        process.calls.inside, watched.is_stopping = None, False
+        if target is not None:
+            now = _stamp(target)
+            process.log.write("saved", profiler=watched.number, file=target, method=method, stamp=now != stamp and now)
+        if kind == "read" and sys.exc_info()[1] is not handled:
+            process.log.write("amend", profiler=watched.number, of=kind, fields={"raised": True})
         if type(result).__name__ == "EventList":
             process.adopt(result, watched, "averages" if method == "key_averages" else "events")
         if kind == "start":
             watched.pace.start()
         if must_look and not _is_failure(sys.exc_info()[1]):
-            process.log.write("worked", profiler=watched.number, worked=last_step_holds_work(profiler))
+            worked = last_step_holds_work(profiler)
+            process.log.write("amend", profiler=watched.number, of=kind, fields={"worked": worked})
 
     return after
+
+
+def _is_new_annotation(watched: Watched, profiler: Any, caller: FrameType) -> bool:
+    """A call in every iteration is logged once for each state that it meets. Lightning's own are not the user's."""
+    if "lightning" in str(caller.f_globals.get("__name__")).partition(".")[0]:
+        return False
+    call = caller.f_code, caller.f_lasti, profiler.current_action, watched in state.current.recording
+    is_new = call not in watched.annotations or state.current.calls.handler_of is watched
+    watched.annotations.add(call)
+    return is_new
+
+
+def _note_step(watched: Watched, profiler: Any) -> None:
+    process = state.current
+    process.unstepped.discard(watched)
+    # Lightning assigns the number before every step.
+    if profiler.step_num != watched.step_num and not (watched.is_lightnings or watched.is_unscheduled):
+        numbers = {"before": plain(watched.step_num), "after": plain(profiler.step_num)}
+        process.log.write("renumber", profiler=watched.number, stack=process.log.stack(), method="step", **numbers)
+    watched.step_num = profiler.step_num + 1
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    """Changes when the file is written."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _details(
@@ -95,11 +134,18 @@ def _details(
     if kind == "start":
         if watched.is_unscheduled:
             state.current.capturing.add(watched)
+        elif not watched.is_lightnings and not watched.step_num:
+            state.current.unstepped.add(watched)
         # A program may set these after building the profiler.
-        return {name: plain(getattr(profiler, name, None)) for name in ("schedule", "on_trace_ready")}
+        settings = {name: plain(getattr(profiler, name, None)) for name in ("schedule", "on_trace_ready")}
+        is_own = settings["schedule"] == {}
+        return {**settings, "is_switch": is_own and not counts_steps(profiler.schedule)}
     if kind == "stop":
         state.current.capturing.discard(watched)
+        state.current.unstepped.discard(watched)
         return {"worked": watched.pace.has_worked, "cut_short": _is_failure(sys.exc_info()[1])}
+    if kind == "annotate":
+        return {}
     fields = plain_arguments(positional, keywords)
     path = positional[0] if positional else keywords.get("path")
     if kind == "export" and isinstance(path, str):
@@ -147,6 +193,17 @@ def before_table(rows: Any, positional: tuple[Any, ...], keywords: dict[str, Any
 
 
 def count_update(optimizer: Any, positional: Any, keywords: Any) -> None:
-    """Without a schedule there may be no `step()`, so the optimizer's steps are the only count of the loop."""
-    if not sys.modules["torch"].compiler.is_compiling() and state.current.capturing:
-        safely(lambda: state.current.log.write("update", optimizer=id(optimizer), stack=state.current.log.stack()))
+    """Where there is no `step()`, the optimizer's steps are the only count of the loop."""
+    if not sys.modules["torch"].compiler.is_compiling() and (state.current.capturing or state.current.unstepped):
+        safely(_log_update, id(optimizer))
+
+
+def _log_update(optimizer: int) -> None:
+    process = state.current
+    if process.capturing:
+        process.log.write("update", optimizer=optimizer, stack=process.log.stack())
+    for watched in list(process.unstepped):
+        watched.updates[optimizer] += 1
+        if watched.updates[optimizer] % _UPDATES_TO_A_LINE == 0:
+            stack = process.log.stack()
+            process.log.write("unstepped", profiler=watched.number, stack=stack, updates=watched.updates[optimizer])

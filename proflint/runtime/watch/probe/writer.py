@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import itertools
 import json
+import linecache
 import mmap
 import os
 import sys
@@ -27,6 +28,13 @@ def _is_library(file: str) -> bool:
     return file.startswith((_STANDARD_LIBRARY, "<frozen")) or "site-packages" in file or "dist-packages" in file
 
 
+def _cell_number(file: str) -> int | None:
+    """The execution count of the IPython cell that was compiled under this name."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    number: int | None = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(file)
+    return number
+
+
 class Log:
     """The file of one process. Stacks and source files are written once, and referred to afterwards.
 
@@ -41,8 +49,8 @@ class Log:
         self._sources: set[str] = set()
         self._opening = threading.Lock()
         self.repeats = memoryview(bytearray(8)).cast("Q")
-        self.last_step: tuple[object, Watched] | None = None
-        """The call and the profiler of the last line, if that was a step."""
+        self.last_step: tuple[int, CodeType, int, Watched] | None = None
+        """If the last line was a step: the `id` of its profiler, its caller's code and instruction, and its record."""
 
     def write(self, kind: str, **fields: Any) -> None:
         if self._descriptor is None:
@@ -93,11 +101,13 @@ class Log:
         code = frame.f_code
         file = code.co_filename if code.co_filename.startswith("<") else os.path.abspath(code.co_filename)
         is_library = _is_library(file)
-        if not is_library and file not in self._sources and os.path.isfile(file):
-            # People go on editing while a job runs.
+        if not is_library and file not in self._sources:
             self._sources.add(file)
-            with open(file, "rb") as source:
-                self.write("source", file=file, data=source.read().decode("latin-1"))
+            if (number := _cell_number(file)) is not None:
+                self.write("cell", file=file, number=number, text="".join(linecache.getlines(file)))
+            elif os.path.isfile(file):  # People go on editing while a job runs.
+                with open(file, "rb") as source:
+                    self.write("source", file=file, data=source.read().decode("latin-1"))
         span = None
         if sys.version_info >= (3, 11):
             span = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))
