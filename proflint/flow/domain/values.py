@@ -76,6 +76,8 @@ class Unknown(Scalar):
     """What unseen code made of a function. In a class it may be a method still, which is handed `self`."""
     is_module: bool = False
     """One of torch's layers."""
+    is_number: bool = False
+    """Such as a time, and so no tensor."""
     prefix: str = ""
     """How it begins, if it is text."""
 
@@ -166,6 +168,8 @@ class ListObject(Container):
     """Has the cells `items` and `length`."""
 
     loop_depth: int
+    typical: dict[Hashable, Value | None] = field(default_factory=dict)
+    """By the place that appends it, an item that stands for all that are appended there, if there is one."""
 
 
 @dataclass(slots=True, eq=False)
