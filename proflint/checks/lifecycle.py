@@ -25,6 +25,8 @@ from proflint.syntax import ir
 def check(history: History, timeline: Timeline) -> Iterator[Problem | None]:
     if history.profiler.api == "lightning" or (history.profiler.is_emitter and not history.events("start")):
         return  # An emitter keeps no state, and can end a session that another began.
+    if history.profiler.is_for_good:
+        return
     yield _started_twice(history)
     yield _stopped_twice(history)
     yield _reentered(history)

@@ -7,9 +7,7 @@ from proflint.checks import repairs
 from proflint.checks.invalid import NEW_API, OLD_API, SIGNATURES, invalid, suggestion, unless_newer
 from proflint.checks.problem import Problem
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import (
-    External,
-)
+from proflint.flow.domain.values import External
 from proflint.flow.timeline.events import Use
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model import signatures

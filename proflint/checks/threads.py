@@ -105,9 +105,19 @@ def _opening(handoff: Handoff) -> Event | None:
         around = ir.enclosing(*(site.statement.parent for site in sites if site.statement))
         is_alone = not isinstance(start.site.statement, ir.With) or len(start.site.statement.items) == 1
         is_free = is_alone and not any(isinstance(each, ir.With) for each in around)
-        if is_free and not handoff.waits and set(start.facts) <= set(handoff.facts) and start.profiler.is_unscheduled:
+        if (
+            is_free
+            and not handoff.waits
+            and set(start.facts) <= set(handoff.facts)
+            and _takes_the_recorder(start.profiler)
+        ):
             return start
     return None
+
+
+def _takes_the_recorder(profiler: Profiler) -> bool:
+    """The emitters and the legacy profiler keep their state for each thread."""
+    return profiler.api in ("profile", "autograd") and profiler.is_unscheduled
 
 
 def overlapping_profilers(timeline: Timeline) -> Iterator[Problem]:

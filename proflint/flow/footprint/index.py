@@ -189,9 +189,9 @@ class Index:
     def _importers(self, outline: Outline, name: str) -> Iterator[Outline]:
         """The files that may import `name` from this one: they spell both, unless they are inside the package."""
         module, package = module_name(outline.file), outline.file.removesuffix("__init__.py")
-        for file in self.search.with_word(name):
-            is_near = file != outline.file and (self.search.has_word(file, module) or file.startswith(package))
-            if is_near and (other := self.outline(file)):
+        inside = [file for file in self.search.files if file.startswith(package)] if package != outline.file else []
+        for file in sorted({*self.search.with_word(module), *inside} - {outline.file}):
+            if self.search.has_word(file, name) and (other := self.outline(file)):
                 yield other
 
     def with_foreign_attribute(self, name: str, home: str) -> Iterator[Outline]:

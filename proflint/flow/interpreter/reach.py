@@ -4,7 +4,7 @@ A library does not know the user's attribute names. Handed the owner of a profil
 so the footprint of each attribute on the way says what reaches the next object.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from proflint.flow.domain.values import (
     BASE,
@@ -53,19 +53,29 @@ def is_box(value: Value) -> bool:
 
 
 def possible_through(m: Machine, values: Sequence[Value], members: Members) -> dict[Profiler, Possible]:
+    """Each footprint is a search of the project, so the shortest ways go first, and only until nothing can be added."""
     footprints, leading = m.known.footprints, m.profiler_finder.leading(values)
     holding = m.holder_finder.leading(leading)
+    nearness = {value: position for position, value in enumerate(leading)}
+    unsettled = {each for each in leading if isinstance(each, Profiler)}
     found: dict[Profiler, Possible] = {}
-    pending = [(value, members) for value in values]
+    pending = [iter([(value, members) for value in values])]
     visited = set()
-    for each in pending:
+    while pending and unsettled:
+        if (each := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
         value, used = each
         if value in leading and each not in visited and used:
             visited.add(each)
             if isinstance(value, Profiler):
-                found[value] = found.get(value, NOTHING_POSSIBLE) | effects_of(used)
-            pending += _onward(footprints, value, used, leading, holding)
-    return {profiler: _within_footprint(footprints, profiler, possible) for profiler, possible in found.items()}
+                found[value] = _within_footprint(
+                    footprints, value, found.get(value, NOTHING_POSSIBLE) | effects_of(used)
+                )
+                if found[value] and found[value] >= _within_footprint(footprints, value, ALL_POSSIBLE):
+                    unsettled.discard(value)
+            pending.append(_onward(footprints, value, used, nearness, holding))
+    return found
 
 
 def _within_footprint(footprints: Footprints, profiler: Profiler, possible: Possible) -> Possible:
@@ -77,7 +87,7 @@ def _within_footprint(footprints: Footprints, profiler: Profiler, possible: Poss
 
 
 def _onward(
-    footprints: Footprints, value: Value, used: Members, leading: Collection[Value], holding: Collection[Value]
+    footprints: Footprints, value: Value, used: Members, leading: Mapping[Value, int], holding: Collection[Value]
 ) -> Iterator[tuple[Value, Members]]:
     cls = value.cls if isinstance(value, Instance) else value if isinstance(value, Class) else None
     match value:
@@ -96,11 +106,11 @@ def _onward(
             yield value.receiver, frozenset({value.name})
         case Instance() | Class() if cls and cls.code.definition and BASE not in value.cells.values:
             methods = None if used & FOR_USERS else used
-            for held, keys in value.cells.ever_held.items():
-                if held in leading and held not in holding:
+            for held in sorted(value.cells.ever_held.keys() & leading.keys(), key=leading.__getitem__):
+                if held not in holding:
                     yield held, ANY_MEMBER  # Only its code leads to one, by way of a global.
                     continue
-                for key in sorted(keys, key=str) if held in leading else ():
+                for key in sorted(value.cells.ever_held[held], key=str):
                     members = members_in(footprints.of_attribute(cls.code.definition, str(key), methods, is_box(held)))
                     # A base that cannot be seen may know the attribute. One that can be called is like a method.
                     is_offered = has_unseen_base(cls) or (OFFERED in used and not str(key).startswith("_"))

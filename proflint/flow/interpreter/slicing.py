@@ -127,14 +127,21 @@ def _may_use(m: Machine, summary: Summary, values: list[Value]) -> bool:
 
 def _lies_idle(m: Machine, summary: Summary, value: Value) -> bool:
     """An object with no profiler yet matters only to code that calls a method by which it would get one."""
-    if not isinstance(value, Instance) or BASE in value.cells.values or profilers_in(m, value):
+    known = m.known.slice
+    beside_objects = reachable([value], lambda each: not isinstance(each, Instance | Class))
+    is_direct = any(
+        each.is_followed
+        or (isinstance(each, Function | Class) and known.holds(each.code))
+        or (isinstance(each, Instance) and BASE in each.cells.values)
+        for each in beside_objects
+    )
+    if is_direct or isinstance(value, Unloaded) or profilers_in(m, value):
         return False
     classes = [each for each in m.followed_finder.leading([value]) if isinstance(each, Class)]
-    methods = {
-        code.name for cls in classes for code in cls.code.body.children if code.definition in m.known.slice.routes
-    }
+    methods = {code.name for cls in classes for code in cls.code.body.children if code.definition in known.routes}
     is_implicit = "with" in summary.names and not methods.isdisjoint(("__enter__", "__aenter__"))
-    return summary.calls.isdisjoint(methods - {"__init__"}) and not is_implicit and not summary.computes_names
+    is_called = "__call__" in methods or "forward" in methods
+    return summary.calls.isdisjoint(methods - {"__init__"}) and not (is_implicit or is_called or summary.computes_names)
 
 
 def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
@@ -151,13 +158,21 @@ def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
 def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
     resolved = modules.resolve_if_needed(m, callee)
     if isinstance(resolved, Unloaded):
-        functions = [
-            each for each in m.known.index.definitions(str(callee.file), callee.path) if each.kind == "function"
-        ]
+        definitions = m.known.index.definitions(str(callee.file), callee.path)
+        functions = [each for each in definitions if each.kind == "function"]
         values = arguments.values()
         summaries = [_summary(m, each, None) for each in functions]
+        # An object that keeps what it is handed may use it from any of its methods.
+        classes = [
+            m.known.index.ancestors(each) for each in definitions if each.kind == "class" and is_followed(m, *values)
+        ]
+        summaries += [
+            m.known.footprints.summary(methods, tuple(lineage))
+            for lineage in classes
+            if (methods := tuple(each for cls in lineage for each in cls.children if each.kind == "function"))
+        ]
         is_used = any(_may_use(m, each, values) for each in summaries) if summaries else is_followed(m, *values)
-        if is_used or (m.tracks_objects and any(each.may_not_return for each in summaries)):
+        if is_used or (m.tracks_objects and functions and any(each.may_not_return for each in summaries)):
             resolved = modules.resolve(m, callee)
         elif len(functions) == 1:
             return pass_over(m, functions[0], arguments, None)

@@ -71,6 +71,8 @@ class Profiler(Value):
     is_in_test: bool = False
     is_entered_by_hand: bool = False
     """Whether `__enter__` is called on it outside a `with` statement."""
+    is_for_good: bool = False
+    """Whether it is an emitter that is entered and not kept. The tool that reads its marks ends the capture."""
     built_in: ir.Code | None = field(default=None, repr=False)
     """The code with the call that gives it, if its footprint from there covers all that can happen to it."""
     is_followed = True

@@ -114,9 +114,11 @@ class TorchProfiler(Profiler, Modelled):
             calls.call_method(m, self.wrapper, kind, Arguments(arguments.site))
             return self.wrapper
         if self.is_emitter and name == "__exit__" and (entered := self._closed_in_its_place(m, arguments)):
-            m.event(kind, entered, arguments, name)
+            for each in entered:
+                m.event(kind, each, arguments, name)
             return NONE
         self.is_entered_by_hand |= name == "__enter__" and arguments.site.text.endswith("__enter__()")
+        self.is_for_good |= self.is_emitter and name == "__enter__" and self._is_built_within(arguments.site)
         if not name.startswith("__"):
             m.use("table" if name == "table" else "method", arguments, self, name)
         m.event(kind, self, arguments, name, arguments.get_or("path", 0, Unknown()) if kind == "export" else None)
@@ -130,12 +132,11 @@ class TorchProfiler(Profiler, Modelled):
             return _Results(self, "events" if name == "events" else "averages", is_row=name == "total_average")
         return self if name == "__enter__" else NONE if kind != "read" else m.fresh()
 
-    def _closed_in_its_place(self, m: Machine, arguments: Arguments) -> Profiler | None:
-        """An emitter keeps no state, so one that was never entered ends the session of the last one that was."""
+    def _closed_in_its_place(self, m: Machine, arguments: Arguments) -> list[Profiler]:
+        """An emitter keeps no state, so one that was never entered ends the session of any that was."""
         if self.is_entered_by_hand or "__exit__" not in arguments.site.text:
-            return None
-        entered = [each for each in m.seen.profilers.values() if each.api == self.api and each.is_entered_by_hand]
-        return entered[-1] if entered else None
+            return []
+        return [each for each in m.seen.profilers.values() if each.api == self.api and each.is_entered_by_hand]
 
     def _is_built_within(self, call: Site) -> bool:
         """As in `profile().start()`."""
