@@ -76,8 +76,8 @@ class _Run:
     def _cover_the_rest(self) -> None:
         """The profilers that no timeline judges."""
         unjudged = [*self._only_built, *(coverage.not_reached(*each) for each in self._flow.constructor_calls())]
-        profilers = {each.location: each for each in reversed(unjudged)}
-        profilers |= {each.location: each for each in once_per_constructor(self._result.profilers)}
+        profilers = {each.start: each for each in reversed(unjudged)}
+        profilers |= {each.start: each for each in once_per_constructor(self._result.profilers)}
         self._result.profilers = list(profilers.values())
 
     def _guarded(self, document: Document, task: Callable[[Document], None]) -> None:

@@ -40,6 +40,10 @@ class ProfilerCoverage:
         return self.location.line
 
     @property
+    def start(self) -> tuple[str, int, int, int]:
+        return self.path, self.location.cell or 0, self.line, self.location.column
+
+    @property
     def paths(self) -> set[str]:
         """The files that have a part in it."""
         return {each.path for each in (self.location, *self.started, *self.stepped, *self.stopped)}
@@ -60,9 +64,7 @@ def once_per_constructor(profilers: Iterable[ProfilerCoverage]) -> list[Profiler
             stopped=_union(known.stopped, each.stopped),
             reasons=_union(known.reasons, each.reasons),
         )
-    return sorted(
-        merged.values(), key=lambda each: (each.path, each.location.cell or 0, each.line, each.location.column)
-    )
+    return sorted(merged.values(), key=lambda each: each.start)
 
 
 def _union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:

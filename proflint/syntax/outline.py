@@ -104,6 +104,16 @@ class Definition:
         lines = [each for each in self.outline.code[self.header_end : self.end].split("\n") if each.strip()] or [""]
         return lines[-1].strip() if _indent(lines[-1]) == _indent(lines[0]) else ""
 
+    def calls_with_a_result(self, name: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+        """Where its own code calls a dotted name that ends so, other than as a statement, and that name."""
+        code = self.outline.code
+        for call in re.compile(rf"(?<![\w.])((?:\w+\.)*{re.escape(name)}) *\(").finditer(
+            code, self.header_end, self.end
+        ):
+            before = code[code.rfind("\n", 0, call.start()) + 1 : call.start()]
+            if before.strip() and not any(each.start <= call.start() < each.end for each in self.children):
+                yield call.start(), call.end(1), tuple(call[1].split("."))
+
     def named(self, name: str) -> list[Definition]:
         return self._by_name.get(name, [])
 

@@ -24,6 +24,8 @@ class Finder:
         """Of all that `values` lead to, those that are wanted or lead on to one that is."""
         barren = self._barren
         holders: dict[Value, list[Value]] = {each: [] for each in values if not each.is_scalar and each not in barren}
+        if not holders:
+            return {}
         reached = list(holders)
         for value in reached:
             for part in value.parts() if self._through(value) else ():

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 
 from proflint import syntax
 from proflint.flow import library
@@ -71,16 +70,14 @@ class ProjectAnalysis:
     def constructor_calls(self) -> Iterator[tuple[Site, str]]:
         """Each call of a profiler's class, with its name, whether or not a run has reached it."""
         for definition, word in dict.fromkeys(self._constructors):
-            with suppress(syntax.ParseError):
-                tree = self.known.footprints.tree(definition)
-                for call in (
-                    each for each in (tree.codes if tree else ()) if isinstance(each, ir.Call) and each.name == word
-                ):
-                    symbols = self.index.imported(definition.file, tuple(ir.dotted(call.callee).split(".")))
-                    names = (library.canonical(".".join(each.path)) for each in symbols if each.file is None)
-                    kind = next((each for each in names if each in KINDS.values()), None)
-                    if tree and kind and not isinstance(tree.parents.get(call), ir.Evaluate):
-                        yield tree.site(call), kind
+            for start, end, path in definition.calls_with_a_result(word):
+                names = (
+                    library.canonical(".".join(each.path))
+                    for each in self.index.imported(definition.file, path)
+                    if each.file is None
+                )
+                if kind := next((each for each in names if each in KINDS.values()), None):
+                    yield Site(self.index.document(definition.file), start, end), kind
 
     def may_hide_a_profiler(self, file: str) -> bool:
         """Whether it is a notebook with a cell that does not parse, and that speaks of torch's profiler."""

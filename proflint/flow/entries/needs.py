@@ -5,7 +5,7 @@ from functools import cache
 
 from proflint.flow.domain.conditions import Gap, LoopId, Origin, Source, Taint, leaves, only_gaps, taint_of
 from proflint.flow.domain.hints import words
-from proflint.flow.domain.values import DictObject, Unknown, Value, gaps, taint
+from proflint.flow.domain.values import DictObject, Unknown, Value, alternatives, gaps, is_scalar, taint
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.footprint.index import Index
 from proflint.flow.interpreter.machine import Observations
@@ -46,7 +46,16 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     near = (
         each for each in others if not isinstance(each, Gap) or index.resolve(*each).file not in seen.within_helpers
     )
-    return gaps(*values, *held).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
+    # Each alternative is checked by itself, so which of them it is matters only for a finding.
+    checked = (
+        [*values, *held] if is_faulty else [each for value in [*values, *held] for each in _objects_or_whole(value)]
+    )
+    return gaps(*checked).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
+
+
+def _objects_or_whole(value: Value) -> list[Value]:
+    options = alternatives(value)
+    return [value] if all(map(is_scalar, options)) else options
 
 
 def _needs_many_steps(profiler: Profiler) -> bool:
@@ -176,6 +185,8 @@ def _lacks_a_loop(timeline: Timeline) -> bool:
     """Whether some schedule is not stepped in a loop, so that a message should show the loop that it belongs in."""
     loops = (node for node in walk(timeline.body) if isinstance(node, Loop) and node.role != "any-order")
     stepped = {event.profiler for loop in loops for event in events_in(loop.body) if event.kind == "step"}
+    escapes = [*events_in(timeline.body), *timeline.elsewhere.values()]
+    stepped |= {each.profiler for each in escapes if each.kind == "escape" and "step" in each.possible}
     return any(each.plan and each not in stepped and each not in timeline.shared for each in profilers_of(timeline))
 
 

@@ -32,6 +32,7 @@ from proflint.flow.interpreter.arithmetic import as_linear, from_linear, linear_
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine, PathEnds
 from proflint.flow.timeline.events import Jump, Loop, LoopRole, Maybe, Node
+from proflint.syntax import ir
 
 Body = Callable[[Value], Value | None]
 
@@ -62,7 +63,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
         def iteration() -> Value:
             return control.landing(m, "continue", lambda: body(position))
 
-        outcome = control.explore(m, iteration) if runs_once else _Widening(m, index, iteration).settle()
+        outcome = control.explore(m, iteration) if runs_once else _Widening(m, index, iteration).settle(site.statement)
     loop = Loop(count, role, site, outcome.nodes, index, series.defaults if series else frozenset())
     loop.gaps = series.taint if series else NO_TAINT
     loop.budget = m.budgets.get(site.statement) if role in ("plain", "loader") else None
@@ -146,17 +147,19 @@ class _Widening:
         self._strides: dict[Address, int] = {}
         self._horizon = m.store.allocate().born
 
-    def settle(self) -> control.Outcome:
+    def settle(self, statement: ir.Stmt | None) -> control.Outcome:
         m = self._m
         departures, records = len(m.departures), len(m.seen.records)
-        with m.using(is_trial=True):
-            outcome = control.explore(m, self._iteration)
-        if outcome.value is not None:
-            self._widen(outcome.changes)
-        if m.is_trial:
-            # Inside another loop's trial, one pass is enough; two at each level would cost 2**depth.
-            outcome.changes.update({address: self._after(address) for address in self._start})
-            return outcome
+        key = m.frame.context, statement
+        if m.is_trial or key not in m.steady_loops:
+            with m.using(is_trial=True):
+                outcome = control.explore(m, self._iteration)
+            if outcome.value is None or not self._widen(outcome.changes):
+                m.steady_loops.add(key)
+            if m.is_trial:
+                # Inside another loop's trial, one pass is enough; two at each level would cost 2**depth.
+                outcome.changes.update({address: self._after(address) for address in self._start})
+                return outcome
         for _ in range(MOST_WIDENINGS):
             del m.departures[departures:], m.seen.records[records:]
             outcome = control.explore(m, self._from_any_iteration)

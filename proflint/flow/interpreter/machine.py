@@ -231,6 +231,8 @@ class Machine:
         self.active: list[tuple[ir.Code, Scope | None]] = []
         self.is_trial = False
         """Whether this pass over a loop only looks for what the loop changes."""
+        self.steady_loops: set[tuple[int, ir.Stmt | None]] = set()
+        """By context, those whose trial found nothing carried from one iteration to the next."""
         self.expects_failure = False
         self.is_hedged = False
         """Whether a missing attribute is provided for here."""

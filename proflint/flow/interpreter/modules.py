@@ -1,6 +1,7 @@
 """Imports. A module of the project is parsed and run only when something in it is in the slice, or is needed."""
 
 import builtins
+from functools import lru_cache
 from pathlib import Path
 
 from proflint.flow.domain.conditions import Gap
@@ -10,6 +11,7 @@ from proflint.flow.interpreter import control, objects, statements
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.syntax import ir
 
+_path = lru_cache(maxsize=4096)(Path)
 BUILTINS = frozenset(vars(builtins)) | {"exit", "quit"}
 
 
@@ -75,7 +77,7 @@ def resolve_if_needed(m: Machine, value: Value) -> Value:
     file, path = symbol_of(m, value)
     if file is None or not path:
         return resolve(m, value) if file is None else value
-    if Path(file) in m.modules or (file, path[0]) in m.known.slice.globals or Gap(file, ()) in m.demanded:
+    if _path(file) in m.modules or (file, path[0]) in m.known.slice.globals or Gap(file, ()) in m.demanded:
         return resolve(m, value)
     m.pass_over(Gap(file, ()))
     return value
