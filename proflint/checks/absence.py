@@ -12,7 +12,7 @@ _RAISED = words("AttributeError NameError UnboundLocalError TypeError Exception 
 
 
 def _is_a_choice(guard: Condition) -> bool:
-    """A rank, a setting or a parameter, which the user can have either way. What unseen code returns may always be true."""
+    """A rank, a setting or a parameter can be either way. What unseen code returns may always be true."""
     return not varies(guard) and all(
         isinstance(leaf, Atom)
         and isinstance(leaf.subject, Unknown)
