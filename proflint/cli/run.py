@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,7 +72,9 @@ def command(
     report = _Report(format, output)
     with tempfile.TemporaryDirectory(prefix="proflint-run-", ignore_cleanup_errors=True) as name:
         logs = LogFolder(Path(name))
-        follower = Follower(logs, words, configs.for_file, report.tell_early if format == "text" else None, fail_fast)
+        tell = report.tell_early if format == "text" else None
+        is_fatal = partial(is_failure, config_for=configs.for_file) if fail_fast else None
+        follower = Follower(logs, words, configs.for_file, tell, is_fatal)
         try:
             ending = launch(words, logs.folder, meanwhile=follower.follow)
         except OSError as error:

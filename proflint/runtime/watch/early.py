@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from proflint.bugs import describe_bug
 from proflint.finding import Finding, Location, once_per_site
-from proflint.linting import is_failure
 from proflint.runtime.watch.growth import Growth
 from proflint.runtime.watch.launch import Ending
 from proflint.runtime.watch.log import LogFolder, ProcessLog
@@ -41,10 +40,11 @@ class Follower:
         command: Sequence[str],
         config_for: Callable[[Path], Config],
         tell: Callable[[Review], None] | None,
-        fail_fast: bool,
+        is_fatal: Callable[[list[Finding]], bool] | None,
     ) -> None:
+        """New findings go to `tell`, and end the job if `is_fatal` says so."""
         self._logs, self._command, self._config_for = logs, command, config_for
-        self._tell, self._fail_fast = tell, fail_fast
+        self._tell, self._is_fatal = tell, is_fatal
         self._found: dict[tuple[str, Location], Finding] = {}
         self._documents: dict[str, Document] = {}
         self._bugs: list[str] = []
@@ -81,10 +81,10 @@ class Follower:
             if spent > _FIRST_CPU_S + _CPU_SHARE * (time.monotonic() - began):
                 continue
             before, news = time.process_time(), []
-            if (self._tell or self._fail_fast) and (progress := list(map(_progress, logs))) != reviewed:
+            if (self._tell or self._is_fatal) and (progress := list(map(_progress, logs))) != reviewed:
                 reviewed, news = progress, self._look(logs)
             spent += time.process_time() - before
-            if self._fail_fast and is_failure(news, self._config_for) and not is_over.is_set():
+            if self._is_fatal and self._is_fatal(news) and not is_over.is_set():
                 from proflint.runtime.watch.processes import end_job
 
                 self.ended_job = True

@@ -7,7 +7,7 @@ from proflint.runtime.watch.recording import Window
 
 _TOO_MUCH = 500_000_000
 _MOST_AT_ONCE = 50_000_000
-"""What one sample, a second after the last, may count for. Loading a model is a few large jumps, and a recording is a long slope."""
+"""What one sample, a second after the last, may count for. Loading a model is a few jumps, and not a slope."""
 
 
 @dataclass
