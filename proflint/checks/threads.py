@@ -47,12 +47,13 @@ def _stopped_elsewhere(history: History, is_lost: bool) -> Problem | None:
     if is_lost and not is_served:
         return None
     start, stop = starts[0], stops[0]
+    may_be_one = all(each.thread and each.thread.runs_several for each in (start, stop))
     return Problem(
         rule="wrong-thread",
         severity="warning" if is_served else "error",
         site=stop.site,
         message=f"the profiler is started on {_name(start.thread)}, and stopped on {_name(stop.thread)}",
-        effect=("unless one thread happens to serve both, " if is_served else "")
+        effect=("unless one thread happens to serve both, " if is_served and may_be_one else "")
         + "the stop finds no recording: the results are empty, and an export can be a segmentation fault "
         '(older torch raises "Can\'t disable Kineto profiler")',
         help=f"start and stop it on the thread that does the work, or {_ALL_THREADS}",
@@ -70,7 +71,7 @@ def _work_elsewhere(history: History, timeline: Timeline) -> Problem | None:
     if not work & WorkKind.ELSEWHERE or work & (WorkKind.CALL | WorkKind.ARITHMETIC):
         return None
     working = [each for each in timeline.records if isinstance(each, Handoff) and _works(each)]
-    if any(each.call.thread is home for each in working) or (home is None and not working):
+    if any(each.call.thread is home for each in working) or (home.is_exposed if home else not working):
         return None
     schedule = history.profiler.exact_schedule
     opens_at_once = history.profiler.is_unscheduled or (
@@ -91,6 +92,7 @@ def _work_elsewhere(history: History, timeline: Timeline) -> Problem | None:
         help=f"open the profiler in the function that does the work, or {_ALL_THREADS}",
         label="this thread only waits",
         related=[(each.site, f"the work goes to {_name(each.call.thread)}") for each in (later or working)[:1]],
+        explains=frozenset(),
     )
 
 
@@ -103,9 +105,19 @@ def _opening(handoff: Handoff) -> Event | None:
         around = ir.enclosing(*(site.statement.parent for site in sites if site.statement))
         is_alone = not isinstance(start.site.statement, ir.With) or len(start.site.statement.items) == 1
         is_free = is_alone and not any(isinstance(each, ir.With) for each in around)
-        if is_free and set(start.facts) <= set(handoff.facts) and start.profiler.is_unscheduled:
+        if (
+            is_free
+            and not handoff.waits
+            and set(start.facts) <= set(handoff.facts)
+            and _takes_the_recorder(start.profiler)
+        ):
             return start
     return None
+
+
+def _takes_the_recorder(profiler: Profiler) -> bool:
+    """The emitters and the legacy profiler keep their state for each thread."""
+    return profiler.api in ("profile", "autograd") and profiler.is_unscheduled
 
 
 def overlapping_profilers(timeline: Timeline) -> Iterator[Problem]:

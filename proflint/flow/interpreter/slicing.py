@@ -28,10 +28,12 @@ from proflint.flow.domain.values import (
     identity,
     is_scalar,
 )
+from proflint.flow.domain.work import HANDING_OFF, WAITING
 from proflint.flow.footprint.summaries import Summary, gap_of
-from proflint.flow.interpreter import calls, fields, modules, objects
+from proflint.flow.interpreter import budgets, calls, fields, modules, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine, NotRun
+from proflint.flow.timeline.events import Wait
 from proflint.flow.timeline.tracked import Profiler
 from proflint.syntax.outline import Definition
 
@@ -118,20 +120,28 @@ def must_run(m: Machine, function: Function, definition: Definition, arguments: 
 
 
 def _may_use(m: Machine, summary: Summary, values: list[Value]) -> bool:
-    """An object with no profiler yet matters only to code that calls a method by which it would get one."""
     if any(each in m.known.slice.routes for each in summary.definitions):
         return True
-    may_call = (
-        not summary.calls.isdisjoint(m.known.slice.method_names)
-        or "getattr" in summary.calls
-        or "with" in summary.names
+    return any(is_followed(m, each) and not _lies_idle(m, summary, each) for each in values)
+
+
+def _lies_idle(m: Machine, summary: Summary, value: Value) -> bool:
+    """An object with no profiler yet matters only to code that calls a method by which it would get one."""
+    known = m.known.slice
+    beside_objects = reachable([value], lambda each: not isinstance(each, Instance | Class))
+    is_direct = any(
+        each.is_followed
+        or (isinstance(each, Function | Class) and known.holds(each.code))
+        or (isinstance(each, Instance) and BASE in each.cells.values)
+        for each in beside_objects
     )
-    values = [
-        each
-        for each in values
-        if may_call or not isinstance(each, Instance) or profilers_in(m, each) or BASE in each.cells.values
-    ]
-    return is_followed(m, *values)
+    if is_direct or isinstance(value, Unloaded) or profilers_in(m, value):
+        return False
+    classes = [each for each in m.followed_finder.leading([value]) if isinstance(each, Class)]
+    methods = {code.name for cls in classes for code in cls.code.body.children if code.definition in known.routes}
+    is_implicit = "with" in summary.names and not methods.isdisjoint(("__enter__", "__aenter__"))
+    is_called = "__call__" in methods or "forward" in methods
+    return summary.calls.isdisjoint(methods - {"__init__"}) and not (is_implicit or is_called or summary.computes_names)
 
 
 def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
@@ -148,13 +158,21 @@ def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
 def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
     resolved = modules.resolve_if_needed(m, callee)
     if isinstance(resolved, Unloaded):
-        functions = [
-            each for each in m.known.index.definitions(str(callee.file), callee.path) if each.kind == "function"
-        ]
+        definitions = m.known.index.definitions(str(callee.file), callee.path)
+        functions = [each for each in definitions if each.kind == "function"]
         values = arguments.values()
         summaries = [_summary(m, each, None) for each in functions]
+        # An object that keeps what it is handed may use it from any of its methods.
+        classes = [
+            m.known.index.ancestors(each) for each in definitions if each.kind == "class" and is_followed(m, *values)
+        ]
+        summaries += [
+            m.known.footprints.summary(methods, tuple(lineage))
+            for lineage in classes
+            if (methods := tuple(each for cls in lineage for each in cls.children if each.kind == "function"))
+        ]
         is_used = any(_may_use(m, each, values) for each in summaries) if summaries else is_followed(m, *values)
-        if is_used or (m.tracks_objects and any(each.may_not_return for each in summaries)):
+        if is_used or (m.tracks_objects and functions and any(each.may_not_return for each in summaries)):
             resolved = modules.resolve(m, callee)
         elif len(functions) == 1:
             return pass_over(m, functions[0], arguments, None)
@@ -168,6 +186,11 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
     summary, why = _summary(m, definition, receiver), frozenset({gap})
     m.pass_over(gap)
     m.work(summary.work)
+    budgets.assigned(m, summary.assigned_attributes | summary.assigned_globals)
+    if not WAITING.isdisjoint(summary.calls):
+        m.record(Wait(tuple(m.loops)))
+    if m.seen.open_profilers > 0 and not HANDING_OFF.isdisjoint(summary.calls):
+        m.need(Unknown(why))
     values = _within_reach(m, summary, function, arguments)
     sees_a_loader = "DataLoader" in summary.calls or any(isinstance(each, Series) and each.is_loader for each in values)
     m.seen.not_run.append(NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects, m.seen.open_profilers > 0))
