@@ -3,8 +3,8 @@
     python benchmarks/run_overhead.py [--steps 4000] [--pairs 5] [--record-all]
 
 The two commands of a pair take turns on one core, so whatever else the machine does slows both alike. Their CPU times
-are compared. With a core free, the job takes longer by what its own process gains, and by the time before that starts
-and after it ends, which is measured alone. With none free, all of proflint's process counts too.
+are compared. With no core free, the job is longer by the whole difference. With one free, what proflint's own process
+does while the program runs costs the job nothing, and is left out.
 """
 
 import argparse
@@ -13,7 +13,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -22,10 +21,11 @@ from typing import NamedTuple
 # Left to itself, glibc hands memory back or not by the luck of the heap's layout: equal runs then differ by 5%.
 ENVIRONMENT = {**os.environ, "MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 PROGRAM = """
-import atexit, sys, time
+import atexit, os, sys, time
 
-born = time.time()
-atexit.register(lambda: print(time.process_time(), time.time() - born))
+parents_clock = ~os.getppid() << 3 | 2  # As from clock_getcpuclockid(3).
+at_first = time.clock_gettime(parents_clock)
+atexit.register(lambda: print(time.process_time(), time.clock_gettime(parents_clock) - at_first))
 import torch
 from torch.profiler import profile, schedule, tensorboard_trace_handler
 
@@ -47,25 +47,22 @@ with profile(schedule=windows, on_trace_ready=tensorboard_trace_handler("log")) 
 class Seconds(NamedTuple):
     command_cpu: float
     training_cpu: float
-    around: float
-    """Wall time before the program's first line and after its last."""
+    beside_cpu: float
+    """Of the program's parent, between the program's first line and its last."""
 
 
 def timed(folder: str, arguments: list[str], watched: bool) -> Seconds:
     prefix = [sys.executable, "-m", "proflint", "run", "--fail-fast", "--"] if watched else []
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         command = [*prefix, sys.executable, "train.py", *arguments]
-        began = time.time()
         process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors, env=ENVIRONMENT)
         _, process.returncode, usage = os.wait4(process.pid, 0)
-        wall = time.time() - began
         output.seek(0)
         errors.seek(0)
         report = errors.read()
         if process.returncode or (watched and "(sound)" not in report):
             sys.exit(f"the run failed:\n{report}")
-        training_cpu, inside = map(float, output.read().split())
-        return Seconds(usage.ru_utime + usage.ru_stime, training_cpu, wall - inside)
+        return Seconds(usage.ru_utime + usage.ru_stime, *map(float, output.read().split()))
 
 
 def main() -> None:
@@ -77,18 +74,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         Path(folder, "train.py").write_text(PROGRAM)
         measure = partial(timed, folder, [str(options.steps), str(options.record_all)])
-        # What is left to do at the end depends on the traces, and so on the steps only if all are recorded.
-        short = measure if options.record_all else partial(timed, folder, ["40", "False"])
-        around = statistics.median(short(True).around - short(False).around for _ in range(options.pairs))
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         pairs = [tuple(pool.map(measure, (False, True))) for _ in range(options.pairs)]
 
     seconds = statistics.median(plain.command_cpu for plain, _ in pairs)
     inside = statistics.median(watched.training_cpu - plain.training_cpu for plain, watched in pairs)
     print(f"without proflint: {seconds:.1f} s for {options.steps} steps")
-    print(f"added in the training process: {inside:.2f} s; before and after it: {around:.2f} s")
+    beside = statistics.median(watched.beside_cpu for _, watched in pairs)
+    print(f"added in the training process: {inside:.2f} s; beside it: {beside:.2f} s")
     ratios = {
-        "a core free": [1 + (it.training_cpu - plain.training_cpu + around) / plain.command_cpu for plain, it in pairs],
+        "a core free": [(it.command_cpu - it.beside_cpu) / plain.command_cpu for plain, it in pairs],
         "no core free": [it.command_cpu / plain.command_cpu for plain, it in pairs],
     }
     for name, each in ratios.items():
