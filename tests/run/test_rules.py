@@ -108,9 +108,9 @@ def found(watch_many):
 
 def test_a_run_reports_every_lifecycle_and_result_rule():
     families = {rule.family for rule in map(load_rule, ("never-stopped", "read-too-early"))}
-    assert {rule.name for rule in map(load_rule, rule_names()) if rule.family in families} <= {
-        rule.name for rule in RULES
-    }
+    wanted = {rule.name for rule in map(load_rule, rule_names()) if rule.family in families}
+    # A call on None never reaches a profiler, and Python reports it itself.
+    assert wanted - {rule.name for rule in RULES} == {"absent-profiler"}
 
 
 def test_each_bad_example_gives_its_rule_and_each_good_one_nothing(found):
