@@ -14,6 +14,7 @@ from proflint.flow.timeline.events import Timeline, Use, events_in
 from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import Schedule
 from proflint.model.signatures import Version
+from proflint.source.data_files import is_data_path
 from proflint.source.document import Document, display_path
 from proflint.source.project import Project
 from proflint.source.search import Search
@@ -53,8 +54,12 @@ class _Run:
             self._guarded(document, self._validate)
             self._guarded(document, flow.run)
         for file in self._named:
+            if is_data_path(file):
+                continue
             if (self._search.needs_a_look(file) or flow.may_hide_a_profiler(file)) and flow.index.outline(file):
                 self._guarded(flow.index.document(file), self._validate)
+        for document in flow.declaring_files():
+            self._guarded(document, flow.run_declarations)
         for entry in flow.entries():
             for timeline in entry.timelines:
                 self._guarded(entry.document, partial(self._check, timeline))

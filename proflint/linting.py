@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from proflint.catalog import rule_names
 from proflint.finding import Finding, Location, once_per_site
 from proflint.source.config import Config
+from proflint.source.data_files import is_data_path, is_yaml_path
 from proflint.source.decoding import SourceError
 from proflint.source.document import Document, display_path, read_document
 from proflint.source.project import Project
@@ -50,8 +51,8 @@ def lint_files(
 
     `folders` are the paths that were named, whose files are all among `files`.
     """
-    run = _Run(config_for, overlays or {})
     walked = [os.path.abspath(each) for each in folders if os.path.isdir(each)]
+    run = _Run(config_for, overlays or {}, {os.path.abspath(each) for each in folders})
     root_of = root_finder(walked)
     # The files of a project are analysed together unless their settings change what the analysis sees.
     groups: dict[Root, dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[Path]]] = {}
@@ -80,28 +81,53 @@ def is_failure(findings: Iterable[Finding], config_for: Callable[[Path], Config]
 
 
 class _Run:
-    def __init__(self, config_for: Callable[[Path], Config], overlays: Mapping[Path, Document | SourceError]) -> None:
-        self._config_for = config_for
+    def __init__(
+        self, config_for: Callable[[Path], Config], overlays: Mapping[Path, Document | SourceError], given: set[str]
+    ) -> None:
+        self._config_for, self._given = config_for, given
         self.overlays = {str(file): overlay for file, overlay in overlays.items() if isinstance(overlay, Document)}
         self._errors = {file: overlay for file, overlay in overlays.items() if isinstance(overlay, SourceError)}
         self.result = LintResult()
 
     def lint(self, files: Sequence[Path], search: Search, src: Sequence[Path], version: tuple[int, int] | None) -> None:
         project = Project(src, self.overlays)
-        worth_reading = [file for file in files if file in self._errors or search.is_of_interest(str(file))]
+        for file in filter(is_data_path, files):
+            self._parse_if_asked(file, project)
+        code = [file for file in files if not is_data_path(file)]
+        worth_reading = [file for file in code if file in self._errors or search.is_of_interest(str(file))]
         documents = {str(file): document for file in worth_reading if (document := self._read(file, project))}
         named = {str(file): None for file in files if file not in self._errors}
         commented = [document for file, document in documents.items() if search.needs_a_look(file)]
-        if not commented and not search.suspects:
+        if not commented and not search.suspects and not search.yaml.suspects:
             return
         from proflint.analysis import analyse  # Most commits end above, and importing it costs more than they do.
 
         analysis = analyse(project, search, named, version)
+        data = [each for each in project.documents if is_data_path(each.file)]
+        named |= {str(each.file): None for each in data if self._is_in_a_given_folder(each.file)}
+        commented += [each for each in data if str(each.file) in named and not analysis.partly_seen]
         self.result.crashes.update(analysis.crashes)
         self.result.schedules.extend(analysis.schedules)
         self.result.documents.update({each.path: each for each in project.documents if str(each.file) in named})
         self.result.dependencies.update(each.file for each in project.documents if str(each.file) not in named)
         self._report(analysis, project, named, commented)
+
+    def _is_in_a_given_folder(self, file: Path) -> bool:
+        """For JSON and TOML, which the walk does not list."""
+        is_inside = not self._given.isdisjoint(map(str, file.parents))
+        return is_inside and not is_yaml_path(file) and not self._config_for(file).excludes(file)
+
+    def _parse_if_asked(self, file: Path, project: Project) -> None:
+        """A configuration file that does not parse is a finding only if it was itself named."""
+        is_asked = str(file) in self._given or str(file) in self.overlays or file in self._errors
+        if is_asked and (document := self._read(file, project)):
+            from proflint.flow.configs.files import parse
+
+            self.result.documents[document.path] = document
+            try:
+                parse(document)
+            except SourceError as error:
+                self._refuse(file, error)
 
     def _read(self, file: Path, project: Project) -> Document | None:
         try:
@@ -109,10 +135,13 @@ class _Run:
                 raise self._errors[file]
             return project.document(file) or read_document(file)
         except SourceError as error:
-            if self._config_for(file).reports("syntax-error", file):
-                location = Location(display_path(file), error.line, 1, error.line, 1)
-                self.result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
+            self._refuse(file, error)
             return None
+
+    def _refuse(self, file: Path, error: SourceError) -> None:
+        if self._config_for(file).reports("syntax-error", file):
+            location = Location(display_path(file), error.line, 1, error.line, 1)
+            self.result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
 
     def _report(self, analysis: Analysis, project: Project, named: Container[str], commented: list[Document]) -> None:
         from proflint.source.ignores import IgnoreComments

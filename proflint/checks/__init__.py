@@ -16,6 +16,7 @@ from proflint.checks import (
 )
 from proflint.checks.precedence import root_causes
 from proflint.checks.problem import Problem
+from proflint.checks.settings import with_settings
 from proflint.finding import Finding
 from proflint.flow.replay.histories import histories
 from proflint.flow.timeline.events import Dropped, Timeline, Use
@@ -25,7 +26,8 @@ from proflint.source.document import Document
 
 
 def check_timeline(timeline: Timeline, torch_version: Version | None = None) -> list[Problem]:
-    return root_causes([problem for problem in _problems(timeline, torch_version) if problem is not None])
+    problems = [problem for problem in _problems(timeline, torch_version) if problem is not None]
+    return root_causes(with_settings(problems, timeline))
 
 
 def _is_up_to_the_caller(problem: Problem, profiler: Profiler) -> bool:

@@ -13,6 +13,7 @@ from proflint.linting import LintResult, is_failure, lint_files
 from proflint.report import render
 from proflint.report.terminal import echo, plural, printable, wants_colour
 from proflint.source.config import ConfigError, ConfigFinder
+from proflint.source.data_files import is_data_path
 from proflint.source.decoding import LARGEST_FILE, SourceError, read_bytes, require_size
 from proflint.source.document import Document
 from proflint.source.spelling import nearest
@@ -46,7 +47,7 @@ def command(
     force_exclude: bool,
     stdin_filename: str | None,
 ) -> None:
-    """Check Python files and notebooks for misuse of the PyTorch profiler.
+    """Check Python files, notebooks and their configuration files for misuse of the PyTorch profiler.
 
     PATH is a file, a folder, or - for standard input. The default is the working folder.
 
@@ -74,7 +75,7 @@ def command(
 
             result, fixes, written = write_fixes(result, job.lint, job.read, unsafe_fixes, job.piped)
         # When standard output carries the fixed code, the report moves aside.
-        _report(result, format, len(job.files), fixes, err=fix and job.piped is not None)
+        _report(result, format, job.count(result), fixes, err=fix and job.piped is not None)
     for path, crash in sorted(result.crashes.items()):
         echo(printable(f"Error: {path}: {crash}"), err=True)
     sys.exit(2 if result.crashes or not written else int(is_failure(result.findings, configs.for_file)))
@@ -100,6 +101,8 @@ class _Job:
         if "-" not in paths and stdin_name is None:
             self._paths = paths or ["."]
             self.files = find_files(self._paths, configs, force_exclude)
+            if force_exclude:  # A hook names every changed file, templates included, so these count as only found.
+                self._paths = [each for each in self._paths if not is_data_path(each) or os.path.isdir(each)]
             return
         if set(paths) - {"-"}:
             raise Failure("standard input cannot be checked together with other paths")
@@ -122,6 +125,11 @@ class _Job:
 
     def lint(self, replaced: Mapping[Path, Document]) -> LintResult:
         return lint_files(self.files, self._configs.for_file, {**self._overlays, **replaced}, self._paths)
+
+    def count(self, result: LintResult) -> int:
+        """A configuration file counts only if it was read."""
+        read = sum(map(is_data_path, result.documents.keys() | {each.path for each in result.findings}))
+        return read + sum(not is_data_path(file) for file in self.files)
 
     def read(self, file: Path) -> bytes:
         return self._piped_bytes if file == self.piped else read_bytes(file)

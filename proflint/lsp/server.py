@@ -17,8 +17,10 @@ from proflint.lsp.buffers import Buffers
 from proflint.lsp.lifecycle import LifecycleProtocol
 from proflint.lsp.reviewer import DEBOUNCE, Reviewer
 from proflint.source.config import CONFIG_FILES
+from proflint.source.data_files import DATA_SUFFIXES
 
 _LITERALS = "text_document.code_action.code_action_literal_support"
+_WATCHED = [f"*{suffix}" for suffix in (".py", *DATA_SUFFIXES)]
 _APPLY_EDIT = "proflint.applyEdit"
 _PYTHON_CELLS = types.NotebookDocumentFilterWithNotebook("*", cells=[types.NotebookCellLanguage("python")])
 
@@ -64,7 +66,7 @@ def _initialize(server: Server, params: types.InitializeParams) -> None:
 
 def _initialized(server: Server, _: types.InitializedParams) -> None:
     if server.client_has("workspace.did_change_watched_files.dynamic_registration"):
-        watchers = [types.FileSystemWatcher(f"**/{name}") for name in (*CONFIG_FILES, "*.py")]
+        watchers = [types.FileSystemWatcher(f"**/{name}") for name in (*CONFIG_FILES, *_WATCHED)]
         options = types.DidChangeWatchedFilesRegistrationOptions(watchers)
         registration = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
         server.client_register_capability(types.RegistrationParams([registration]))

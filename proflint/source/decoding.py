@@ -10,6 +10,8 @@ from pathlib import Path
 MEGABYTE = 1024 * 1024
 LARGEST_FILE = 512 * MEGABYTE
 """Generous, because a notebook is mostly its outputs."""
+LARGEST_DATA_FILE = MEGABYTE
+"""For YAML, JSON and TOML. A larger one holds data, not settings."""
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -29,7 +31,7 @@ class SourceError(Exception):
         self.line = line
 
 
-def require_readable(path: Path) -> None:
+def require_readable(path: Path, largest: int = LARGEST_FILE) -> None:
     """Refuses what could block or exhaust memory if it were opened and read."""
     try:
         status = os.stat(path)
@@ -39,7 +41,7 @@ def require_readable(path: Path) -> None:
         raise SourceError("cannot list the folder", _MAKE_READABLE)
     if not stat.S_ISREG(status.st_mode):
         raise SourceError("cannot read the file: it is not a regular file", "to lint a stream, pipe it to `proflint -`")
-    require_size(status.st_size, LARGEST_FILE, "the file")
+    require_size(status.st_size, largest, "the file")
 
 
 def require_size(size: int, limit: int, what: str) -> None:
@@ -50,8 +52,8 @@ def require_size(size: int, limit: int, what: str) -> None:
         )
 
 
-def read_bytes(path: Path) -> bytes:
-    require_readable(path)
+def read_bytes(path: Path, largest: int = LARGEST_FILE) -> bytes:
+    require_readable(path, largest)
     try:
         return path.read_bytes()
     except OSError as error:

@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from proflint.finding import Location
-from proflint.source.decoding import LINE_END, MEGABYTE, SourceError, decode, read_bytes, require_size
+from proflint.source.data_files import is_data_path
+from proflint.source.decoding import (
+    LARGEST_DATA_FILE,
+    LARGEST_FILE,
+    LINE_END,
+    MEGABYTE,
+    SourceError,
+    decode,
+    read_bytes,
+    require_size,
+)
 
 if TYPE_CHECKING:
     from proflint.source.masking import Masked
@@ -65,7 +75,7 @@ class Document:
 
     @classmethod
     def from_bytes(cls, data: bytes, path: str | Path) -> "Document":
-        return cls.from_text(decode(data, is_notebook=is_notebook_path(path))[0], path)
+        return cls.from_text(decode(data, is_notebook=is_notebook_path(path) or is_data_path(path))[0], path)
 
     @classmethod
     def from_text(cls, text: str, path: str | Path) -> "Document":
@@ -75,7 +85,7 @@ class Document:
             from proflint.source.notebook import read_cells
 
             return cls.from_cells(read_cells(text), path)
-        if "@app.cell" in text and re.search(_MARIMO_APP, text):
+        if not is_data_path(path) and "@app.cell" in text and re.search(_MARIMO_APP, text):
             return cls._from_marimo(text, path)
         return cls.from_script(text, path)
 
@@ -203,7 +213,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    return Document.from_bytes(read_bytes(path), path)
+    return Document.from_bytes(read_bytes(path, LARGEST_DATA_FILE if is_data_path(path) else LARGEST_FILE), path)
 
 
 def is_notebook_path(path: str | Path) -> bool:

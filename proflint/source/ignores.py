@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from proflint.catalog import rule_names
 from proflint.finding import Edit, Finding, Fix, Location
+from proflint.source.data_files import YAML_TOKEN, is_data_path
 from proflint.source.document import Document
 from proflint.source.spelling import nearest
 from proflint.source.tokens import TOKEN
@@ -109,7 +110,7 @@ def _find_directives(document: Document) -> Iterator[_Directive]:
     text = document.text
     if "proflint:" not in text:
         return
-    for comment in TOKEN.finditer(text):
+    for comment in (YAML_TOKEN if is_data_path(document.file) else TOKEN).finditer(text):
         if comment.lastgroup != "comment":
             continue
         for match in _DIRECTIVE.finditer(text, *comment.span()):

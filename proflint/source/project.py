@@ -56,6 +56,18 @@ class Project:
                 self._documents[file] = None
         return self._documents[file]
 
+    def has_file(self, file: str) -> bool:
+        return file in self._overlays or os.path.isfile(file)
+
+    def data_document(self, file: Path) -> "Document":
+        """A configuration file, whatever its name. Raises `SourceError`."""
+        from proflint.source.decoding import LARGEST_DATA_FILE, require_readable
+        from proflint.source.document import read_document
+
+        if str(file) not in self._overlays:
+            require_readable(file, LARGEST_DATA_FILE)
+        return self.document(file) or read_document(file)
+
     def find(self, importer: str, module: str, level: int = 0) -> str | None:
         """The file of an imported module. A package is its `__init__.py`, whether or not that exists."""
         found = self.find_from(os.path.dirname(importer), module, level)

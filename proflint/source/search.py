@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from proflint.source.data_files import YamlSearch, is_data_path, is_yaml_path
 from proflint.source.decoding import LARGEST_FILE, MEGABYTE, SourceError, with_plain_spaces
 from proflint.source.document import Document, is_notebook_path
 
@@ -90,7 +91,9 @@ class Search:
         self.files: dict[str, _File] = {}
         self._with_word: dict[str, list[str]] = {}
         known, room = dict(_last_searched), _MOST_BYTES_KEPT
-        paths = sorted(files)
+        every = sorted(files)
+        paths = [path for path in every if not is_data_path(path)]
+        self.yaml = YamlSearch(filter(is_yaml_path, every), overlays)
         if paths:
             _last_searched.clear()
             known = {path: known[path] for path in paths if path in known}

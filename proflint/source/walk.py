@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from proflint.source.config import Config, ConfigFinder
+from proflint.source.data_files import YAML_SUFFIXES
 from proflint.source.decoding import SourceError, read_bytes
 from proflint.source.patterns import Patterns
 from proflint.source.spelling import nearest
 
-_SUFFIXES = (".py", ".pyw", ".ipynb")
+_SUFFIXES = (".py", ".pyw", ".ipynb", *YAML_SUFFIXES)
 _EDITOR_DEBRIS = (".#", "._")  # Emacs lock files and macOS resource forks.
 _TOOL_FOLDERS = {".git", ".hg", ".svn", ".ipynb_checkpoints", "__pycache__", "node_modules"}
 _PACKAGE_FOLDERS = {".venv", "venv", ".tox", ".nox", ".eggs", "__pypackages__", "site-packages", "dist-packages"}

@@ -24,6 +24,7 @@ is_rank_name = _hint(
 is_settings_name = _hint(r"(args|cfg|conf|config|opts?|options|flags|hparams|params|settings)$")
 is_version_name = _hint(r"versions?|signature|(getfull|get)?argspec|(py)?torch (\d+|ge|gt|le|lt|greater|less)")
 is_accumulation_name = _hint(r"accum(ulat(e|ed|ion|ions))?|micro(batch|batches|step|steps)?")
+is_instantiating_name = _hint(r"instantiate")
 is_sharing_name = _hint(r"singleton|cached?|memoi[sz]ed?")
 
 

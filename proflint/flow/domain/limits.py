@@ -19,3 +19,10 @@ MOST_CUTS = 64
 LONGEST_PERIODIC_LOOP = 200
 MOST_LOOPS_NOTED = 8
 LONGEST_LOCKSTEP = 10_000
+
+MOST_CONFIG_VALUES = 10_000
+"""In one configuration file, with an alias counted as all that it stands for."""
+DEEPEST_CONFIG = 40
+"""Levels of nesting in one file, of files in a defaults list, and of references to references."""
+MOST_CONFIG_FILES = 500
+"""In one Hydra composition."""

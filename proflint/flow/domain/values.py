@@ -20,6 +20,7 @@ from proflint.flow.domain.conditions import (
     taint_of,
 )
 from proflint.flow.domain.hints import is_version_name
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
 from proflint.model.count import ANY, Count
 from proflint.source.document import Document
@@ -32,6 +33,8 @@ class Value:
     """Whether it holds no object, so that forgetting it loses nothing."""
     is_followed = False
     """Whether a function that is handed it must be run."""
+    is_loaded: ClassVar[bool] = False
+    """Whether it is a mapping from a configuration file."""
 
     def parts(self) -> Iterator[Value]:
         """The values that whoever holds this one can get at."""
@@ -74,6 +77,8 @@ class Unknown(Scalar):
     """An object that was built just now, and so is no other object."""
     is_wrapper: bool = False
     """What unseen code made of a function. In a class it may be a method still, which is handed `self`."""
+    recipe: tuple[Hashable, tuple[Value, ...]] | None = field(default=None, repr=False, kw_only=True)
+    """The operation and the operands that gave it, from which the path of a file can be worked out."""
 
 
 @dataclass(slots=True, eq=False)
@@ -327,9 +332,15 @@ class Arguments:
         return self.get(keyword, position) or (Unknown(self.gaps) if unseen else default)
 
     def site_of(self, keyword: str, position: int | None = None) -> Site:
-        """The argument itself where it is spelled out, and otherwise the whole call."""
+        """The argument itself where the code or a file spells it out, and otherwise the whole call."""
         written = self.written.get(keyword) or (None if position is None else self.written.get(position))
-        return self.site.narrowed(written.start, written.end) if written else self.site
+        if written:
+            return self.site.narrowed(written.start, written.end)
+        given = self.keywords.get(keyword)
+        for setting in settings_among(given.defaults if isinstance(given, Const) else ()):
+            if setting.key == keyword and setting.site.statement is None:
+                return replace(setting.site, caller=self.site if self.site.statement else self.site.caller)
+        return self.site
 
     def values(self) -> list[Value]:
         return [*self.positional, *self.keywords.values()]

@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 
 from proflint import syntax
 from proflint.flow import library
+from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.domain.hints import serves_tests_of
 from proflint.flow.domain.values import Class, Function, Scope
 from proflint.flow.entries.classes import ClassEntries
+from proflint.flow.entries.declarations import declared_in
 from proflint.flow.entries.runs import Entry, Judge, Program, Runner
 from proflint.flow.footprint.constructors import find_constructors
+from proflint.flow.footprint.dotted_names import DottedNames
 from proflint.flow.footprint.footprints import Footprints
 from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Route, Slice
 from proflint.flow.interpreter import calls, objects
 from proflint.flow.interpreter.machine import Knowledge, Machine
+from proflint.source.data_files import is_data_path
 from proflint.source.document import Document
 from proflint.source.project import Project
 from proflint.source.search import Search
@@ -27,15 +32,20 @@ class ProjectAnalysis:
         """Covers every profiler that a program with one of the `named` files in it may build."""
         self.index = index = Index(project, search)
         self._slice = Slice(index, library.VOCABULARY)
-        self.known = Knowledge(index, Footprints(index), self._slice, library)
+        self._names = names = DottedNames(index, self._slice, library.VOCABULARY)
+        self.known = Knowledge(index, Footprints(index), self._slice, library, names, ConfigFiles(project))
+        self._named = named
+        self._declared: list[Entry] = []
         self._pending: dict[str, None] = {}
         self._files: dict[str, _FileAnalysis] = {}
         self._is_faulty = is_faulty
         self._opened: set[Definition] = set()
         suspects = search.suspects
         if not all(file in named for file in suspects):
-            suspects = sorted(index.graph.programs_with(named).intersection(suspects))
+            code = {file for file in named if not is_data_path(file)} | names.readers(filter(is_data_path, named))
+            suspects = sorted(index.graph.programs_with(code).intersection(suspects))
         self._extend(each for file in suspects for each in find_constructors(index, file, library.VOCABULARY))
+        self._extend(names.to_libraries(suspects))
 
     def _extend(self, routes: Iterable[Route]) -> None:
         for definition, name in self._slice.add(routes):
@@ -58,11 +68,20 @@ class ProjectAnalysis:
             for definition in (each for each in ran if each not in self._opened):
                 self._opened.add(definition)
                 self._extend(self._slice.callers(definition))
+                self._extend(self._names.users(definition))
             self._extend(entry.heirs)
             self._extend(route for each in entry.under_a_profiler for route in self._slice.paths_down_from(each))
             if any(each in self._slice.routes for each in entry.under_a_profiler):
                 self._pending[file] = None
                 self._files[file].drop(entry)
+
+    def declaring_files(self) -> list[Document]:
+        """The named YAML files that name a way to a profiler. Ask once every Python file has been run."""
+        documents = (self.index.project.document(Path(file)) for file in self._names.declaring if file in self._named)
+        return [each for each in documents if each]
+
+    def run_declarations(self, document: Document) -> None:
+        self._declared += filter(None, [declared_in(self.known, self._is_faulty, str(document.file))])
 
     def may_hide_a_profiler(self, file: str) -> bool:
         """Whether it is a notebook with a cell that does not parse, and that speaks of torch's profiler."""
@@ -79,7 +98,7 @@ class ProjectAnalysis:
                 runs.subtract(_covered(entry))
             else:
                 kept.append(entry)
-        return kept[::-1]
+        return [*reversed(kept), *self._declared]
 
 
 def _covered(entry: Entry) -> list[ir.Code]:

@@ -78,7 +78,7 @@ class Runner:
             )
             needs = needs_of(timeline, seen, self._is_faulty(timeline), self._known.index)
             gaps = {each for gap in needs if isinstance(gap, Gap) for each in self._resolved(gap)} - self._demanded
-            if not gaps or not (seen.profilers or seen.records):
+            if not gaps or not (seen.profilers or seen.records or seen.needs):
                 break
             self._demanded |= gaps
             if not program or gaps & m.passed_over_by_imports:

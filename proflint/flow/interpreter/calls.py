@@ -154,6 +154,8 @@ def _call_function(m: Machine, function: Function, arguments: Arguments) -> Valu
     definition = function.code.definition
     if definition and is_abstract(definition):
         return None
+    if definition and (result := m.library.call_helper(m, definition, arguments)):
+        return result
     if definition and not slicing.must_run(m, function, definition, arguments):
         return slicing.pass_over(m, definition, arguments, function)
     # One decorator's wrapper can be entered for two different functions; that is no recursion.
@@ -235,7 +237,12 @@ def hand_to_users(m: Machine, *values: Value) -> None:
     escape(m, *values, members=FOR_USERS)
 
 
+def _is_usual(default: Value) -> bool:
+    is_option = isinstance(default, Unknown) and default.recipe is not None and default.recipe[0] == "default"
+    return is_option or default.is_loaded or bool(defaults_of(default))
+
+
 def _unknown_arguments(function: Function | None, given: Arguments) -> Arguments:
-    """Anything may be passed, but a number that is a parameter's default counts, as a default."""
-    defaults = {name: each for name, each in (function.defaults if function else {}).items() if defaults_of(each)}
+    """Anything may be passed, but a parameter's default counts if it is a number, an option's or a file's."""
+    defaults = {name: each for name, each in (function.defaults if function else {}).items() if _is_usual(each)}
     return replace(given, keywords=defaults, more_positional=True, more_keywords=True, gaps=frozenset({Origin.CALLER}))

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.limits import MOST_ITEMS_KEPT
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -80,6 +81,8 @@ def items_of(m: Machine, value: Value | None) -> tuple[Value, ...] | None:
 
 def entries_of(m: Machine, value: Value) -> tuple[dict[str, Value], bool]:
     """The entries that have text keys, and whether there may be others."""
+    if isinstance(value, Modelled) and (own := value.entries(m)):
+        return own
     if not isinstance(value, DictObject):
         escape(m, value)
         return {}, True
@@ -118,7 +121,8 @@ def _measure(m: Machine, value: Value, site: Site) -> Series:
         )
     if isinstance(value, Items):
         only = value.items[0] if len(value.items) == 1 else None
-        return Series(Count.exactly(len(value.items)), element=None if only is None else lambda _: only)
+        settings = settings_among(defaults_of(*value.items))
+        return Series(Count.exactly(len(value.items)), settings, None if only is None else lambda _: only)
     if isinstance(value, Modelled) and (series := value.series()):
         return series
     length: Value = Unknown()
@@ -157,12 +161,12 @@ def get_item(m: Machine, owner: Value, index: Value, site: Site) -> Value:
     items, position = items_of(m, owner), integer(index)
     if items is not None and position is not None and -len(items) <= position < len(items):
         return items[position]
+    if isinstance(owner, Modelled) and (item := owner.item(m, index)):
+        return item
     if isinstance(owner, DictObject) and _key(index) in owner.cells.values:
         entry = without(m.narrow(owner.cells.values[_key(index)]), lambda each: each is UNBOUND)
         if entry is not UNBOUND and not (owner.cells.exposed and is_scalar(entry)):
             return entry
-    if isinstance(owner, Modelled) and (item := owner.item(m, index)):
-        return item
     if isinstance(owner, Unknown) and isinstance(index, Const) and isinstance(index.value, str):
         return objects.unknown_attribute(m, owner, index.value)
     m.work(WorkKind.LIGHT)
@@ -200,6 +204,11 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
         escape(m, value, *(each for each in (owner, index) if not is_scalar(each)))
         if isinstance(owner, ListObject):
             m.store.write(owner.cells, "items", Unknown())
+        elif isinstance(owner, DictObject):  # Any of its settings may be the one that is replaced.
+            for key, entry in list(owner.cells.values.items()):
+                if owner.is_loaded or entry.is_loaded or settings_among(defaults_of(entry)):
+                    escape(m, entry)
+                    m.store.write(owner.cells, key, Unknown())
         elif isinstance(owner, Unknown) and (name := text(index)):
             objects.assign_setting(m, owner, name, value)
 

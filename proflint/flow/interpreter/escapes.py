@@ -59,11 +59,11 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             value.cells.is_unreliable = True
         if isinstance(value, Function | Class):
             _expose_variables(value)
-        elif isinstance(value, Modelled):
-            value.expose()
         elif isinstance(value, Instance | DictObject | ListObject):
             value.cells.exposed = True
             value.cells.gaps |= why
+        elif isinstance(value, Modelled):
+            value.expose()
     if m.tracks_objects:
         statement = m.frame.statement
         for profiler, possible in possible_through(m, values, members).items():

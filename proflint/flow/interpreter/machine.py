@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
+from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.domain import conditions
 from proflint.flow.domain.conditions import Atom, Condition, Facts, Gap, Guard, LoopId, Origin
 from proflint.flow.domain.finder import Finder
@@ -34,6 +35,7 @@ from proflint.flow.domain.values import (
     taint,
 )
 from proflint.flow.domain.work import WorkKind
+from proflint.flow.footprint.dotted_names import DottedNames
 from proflint.flow.footprint.footprints import Footprints
 from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Slice
@@ -123,6 +125,8 @@ class Knowledge:
     footprints: Footprints
     slice: Slice
     library: Library
+    names: DottedNames
+    configs: ConfigFiles
 
 
 @dataclass(eq=False)
@@ -152,6 +156,8 @@ class Observations:
     """Above zero while one may be running."""
     is_distributed: bool = False
     changes_folder: bool = False
+    calls_by_name: bool = False
+    """Whether code of the project was imported by a string, which no footprint follows."""
     switches: dict[Value, Unknown] = field(default_factory=dict)
 
 
@@ -245,6 +251,7 @@ class Machine:
         key = (operation, *map(identity, operands))
         if key not in self._derived:
             self._derived[key] = Unknown(taint(*operands).union([origin] if origin else ()), is_settings)
+            self._derived[key].recipe = operation, operands
         return self._derived[key]
 
     def assume(self, condition: Condition, holds: bool = True) -> None:
@@ -320,4 +327,4 @@ class Machine:
     def use(self, kind: UseKind, arguments: Arguments, subject: Value | None = None, name: str = "") -> None:
         forgiven = self.frame.caught & {"AttributeError", "TypeError"}
         is_hedged = self.is_hedged or bool(forgiven) or conditions.depends_on(self.facts, Origin.VERSION)
-        self.record(Use(kind, arguments, subject, name, is_hedged))
+        self.record(Use(kind, arguments, subject, name, is_hedged, self.facts))

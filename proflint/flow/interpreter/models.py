@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Arguments, External, Series, Value
+from proflint.syntax.outline import Definition
 
 if TYPE_CHECKING:
     from proflint.flow.interpreter.machine import Machine
@@ -20,6 +21,7 @@ class Library(Protocol):
     def subscript(self, m: Machine, owner: External, index: Value) -> Value: ...
     def call(self, m: Machine, callee: External, arguments: Arguments) -> Value: ...
     def call_method(self, m: Machine, receiver: Value, name: str, arguments: Arguments) -> Value | None: ...
+    def call_helper(self, m: Machine, function: Definition, arguments: Arguments) -> Value | None: ...
 
 
 class Modelled(Value):
@@ -46,6 +48,10 @@ class Modelled(Value):
 
     def item(self, m: Machine, index: Value | None) -> Value | None:
         """An index of None is a slice."""
+        return None
+
+    def entries(self, m: Machine) -> tuple[dict[str, Value], bool] | None:
+        """For a mapping, those with text keys, and whether there may be others."""
         return None
 
     def series(self) -> Series | None:

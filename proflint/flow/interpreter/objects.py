@@ -32,6 +32,7 @@ from proflint.flow.domain.values import (
     is_passive_base,
     is_scalar,
     taint,
+    text,
 )
 from proflint.flow.interpreter import calls, fields, implicit, managers, modules, statements, uses
 from proflint.flow.interpreter.control import choose, for_each_alternative, without
@@ -74,8 +75,8 @@ def _or_else(value: Value, fallback: Value) -> Value:
 
 
 def assign_setting(m: Machine, owner: Unknown, name: str, value: Value) -> None:
-    """A flag is remembered. Of anything else, only that it differs from what was there."""
-    is_flag = isinstance(value, Const) and isinstance(value.value, bool)
+    """A flag is remembered, or the dotted name of a way to a profiler. Of anything else, only that it has changed."""
+    is_flag = isinstance(value, Const) and (isinstance(value.value, bool) or m.known.names.leads(text(value), m.home))
     changed = replace(m.fresh(owner, value, unknown_setting(name)), is_settings=True)
     m.store.write(m.setting_cells, (owner, name), value if is_flag else changed)
 

@@ -65,6 +65,8 @@ def possible_through(m: Machine, values: Sequence[Value], members: Members) -> d
             if isinstance(value, Profiler):
                 found[value] = found.get(value, NOTHING_POSSIBLE) | effects_of(used)
             pending += _onward(footprints, value, used, leading)
+    if m.seen.calls_by_name:
+        return found
     return {profiler: _within_footprint(footprints, profiler, possible) for profiler, possible in found.items()}
 
 

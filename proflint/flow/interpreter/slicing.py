@@ -27,6 +27,7 @@ from proflint.flow.domain.values import (
     has_unseen_base,
     identity,
     is_scalar,
+    text,
 )
 from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter import calls, fields, modules, objects
@@ -41,6 +42,7 @@ def is_followed(m: Machine, *values: Value) -> bool:
     """Whether they lead to a profiler, to code in the slice, or to a library object that a call may change."""
     symbols = (modules.symbol_of(m, each) for each in values if isinstance(each, Unloaded))
     is_named = any((file, *path[:1]) in m.known.slice.globals for file, path in symbols)
+    is_named = is_named or any(m.known.names.leads(text(each), m.home) for each in values)
     return is_named or bool(m.followed_finder.leading(values))
 
 
@@ -147,6 +149,8 @@ def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
         functions = [
             each for each in m.known.index.definitions(str(callee.file), callee.path) if each.kind == "function"
         ]
+        if len(functions) == 1 and (result := m.library.call_helper(m, functions[0], arguments)):
+            return result
         values = arguments.values()
         summaries = [_summary(m, each, None) for each in functions]
         is_used = any(_may_use(m, each, values) for each in summaries) if summaries else is_followed(m, *values)

@@ -30,11 +30,13 @@ from proflint.flow.footprint.constructors import Vocabulary
 from proflint.flow.interpreter import calls, fields, implicit, managers, objects, uses
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
+from proflint.flow.library.configs import hydra, lightning_cli, loaders, omegaconf, streams, targets  # noqa: F401
 from proflint.flow.library.frameworks import FRAMEWORKS
 from proflint.flow.library.python import builtins, contexts, iterables, options, paths, reflection  # noqa: F401
 from proflint.flow.library.registry import MODELS, within
 from proflint.flow.library.torch import profilers, tensors  # noqa: F401
 from proflint.model import signatures
+from proflint.syntax.outline import Definition
 
 # Bases that never call a method of their subclass of their own accord.
 _PASSIVE_BASES = words(
@@ -48,6 +50,8 @@ _SPELLINGS = [
         (r"^torch\.autograd\.profiler\.record_function$", "torch.profiler.record_function"),
         (r"^torch\.utils\.data\.data(loader|set)\.", "torch.utils.data."),
         (r"^tqdm\.(?:\w+\.)+(tqdm|trange)$", r"tqdm.\1"),
+        (r"^omegaconf\.(?:omegaconf|dictconfig)\.", "omegaconf."),
+        (r"^hydra\.experimental\.", "hydra."),
         (r"^typing_extensions\b", "typing"),
         *(spelling for framework in FRAMEWORKS for spelling in framework.spellings.items()),
     )
@@ -100,6 +104,11 @@ def call(m: Machine, callee: External, arguments: Arguments) -> Value:
     return calls.unseen(m, callee, arguments, callee.name.rpartition(".")[2])
 
 
+def call_helper(m: Machine, function: Definition, arguments: Arguments) -> Value | None:
+    """A function of the project that does what a library's does, by means that cannot be followed."""
+    return targets.call_instantiator(m, function, arguments)
+
+
 def _call_inherited(m: Machine, instance: Instance, name: str, arguments: Arguments) -> Value | None:
     """A method that no visible class of `instance` defines."""
     cls = instance.cls
@@ -140,6 +149,10 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
         return receiver if name in ("__enter__", "__exit__") else None
     if isinstance(receiver, Class) and name == "load_from_checkpoint":
         return calls.with_unknown_arguments(m, receiver, None, Arguments(arguments.site))
+    if isinstance(receiver, Const) and (parts := targets.split_name(m, receiver, name, arguments)):
+        return parts
+    if isinstance(receiver, Unknown) and streams.spelled(receiver):
+        return streams.call_path_method(m, receiver, name, arguments)
     if text(receiver) is not None:
         uses.printed(m, arguments.values(), arguments.site)
         is_plain = all(map(is_scalar, arguments.values())) and not arguments.more_positional

@@ -200,6 +200,7 @@ class Use:
     """Of the method or attribute."""
     is_hedged: bool = False
     """Whether a version check, `hasattr` or `try` shows that the author knows it may not work."""
+    facts: Facts = ()
 
 
 @dataclass(eq=False)

@@ -40,6 +40,8 @@ def _option(arguments: Arguments, default: Value | None, takes_several: bool) ->
     name = name.lstrip("-").replace("-", "_")
     is_number = isinstance(default, Const) and type(default.value) is int and not takes_several
     unknown = objects.unknown_setting(name)
+    if default and not takes_several and not arguments.more_keywords and "required" not in arguments.keywords:
+        unknown.recipe = "default", (default,)
     return name, objects.as_default(default, flag) if default and is_number and not arguments.more_keywords else unknown
 
 

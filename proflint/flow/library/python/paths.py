@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.limits import DEEPEST_CONFIG
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import NONE, Arguments, Const, Value, identity
+from proflint.flow.domain.values import NONE, Arguments, Const, Value, identity, integer
 from proflint.flow.interpreter.arithmetic import join_texts
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.configs import streams
 from proflint.flow.library.registry import models, within
 from proflint.flow.timeline.tracked import PathObject
 from proflint.syntax import ir
@@ -16,6 +19,8 @@ from proflint.syntax import ir
 
 class _Path(PathObject, Modelled):
     def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        if name == "parents":
+            return _Parents(self.text)
         return _Path(m.derived(name, self.text)) if name == "parent" else None
 
     def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
@@ -30,7 +35,20 @@ class _Path(PathObject, Modelled):
             return _Path(m.derived(name, self.text, *arguments.values()))
         if name in ("exists", "is_file", "is_dir", "glob", "iterdir"):
             return _look_at_files(m, arguments)
-        return NONE if name == "mkdir" else None
+        return NONE if name == "mkdir" else streams.call_path_method(m, self, name, arguments)
+
+
+@dataclass(eq=False)
+class _Parents(Modelled):
+    path: Value
+
+    def item(self, m: Machine, index: Value | None) -> Value | None:
+        path, level = self.path, integer(index)
+        if level is None or not 0 <= level < DEEPEST_CONFIG:
+            return m.derived("parents", path, index or NONE)
+        for _ in range(level + 1):
+            path = m.derived("parent", path)
+        return _Path(path)
 
 
 def _separated(parts: list[Value]) -> Iterator[Value]:

@@ -1,0 +1,109 @@
+"""Entry points for the profilers that a YAML file declares, and that no run of a program has built."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from proflint import syntax
+from proflint.flow.configs.defaults_list import Layer, compose
+from proflint.flow.configs.nodes import Node, Opaque
+from proflint.flow.domain.values import Arguments, Const, Instance, Unknown, Value
+from proflint.flow.entries.runs import Entry, Judge, Runner
+from proflint.flow.interpreter import calls
+from proflint.flow.interpreter.machine import Knowledge, Machine
+from proflint.flow.library.configs import building, hydra, lightning_cli, targets
+from proflint.flow.library.configs.sections import Section
+from proflint.source.document import Document
+
+_KEYS = ("_target_", "class_path")
+_TRAINER = Const("lightning.pytorch.Trainer")
+_Path = tuple[str, ...]
+
+
+def declared_in(known: Knowledge, is_faulty: Judge, file: str) -> Entry | None:
+    root = known.configs.peek(file)
+    if root is None:
+        return None
+    declarations, blank = _Declarations(known, file, root), Document.from_script("", file)
+    runner, entry = Runner(known, is_faulty, blank, syntax.parse(blank)), Entry(root.site.document, frozenset())
+    for path, node in list(declarations.outermost(root, ())):
+        runner.run(entry, partial(declarations.run, path, node))
+    entry.executed = {}  # What it calls is still judged as its other users may call it.
+    return entry
+
+
+class _Declarations:
+    def __init__(self, known: Knowledge, file: str, root: Node) -> None:
+        self._known, self._file, self._root = known, file, root
+        self._is_hydra = any("_target_" in each.entries for each in root.walk())
+
+    def _is_new(self, node: Node) -> bool:
+        """Whether it declares a way to a profiler that no run has taken."""
+        return any(
+            (name.site.document.file, name.site.start) not in self._known.configs.built
+            and isinstance(name.value, str)
+            and (name.value == "PyTorchProfiler" or self._known.names.leads(name.value, self._file))
+            for name in filter(None, map(node.entries.get, _KEYS))
+        )
+
+    def _is_trainer(self, node: Node, path: _Path) -> bool:
+        name = node.text_of("_target_")
+        return bool(self._known.names.keyword_needed(name, self._file)) if name else path[-1:] == ("trainer",)
+
+    def outermost(self, node: Node, path: _Path) -> Iterator[tuple[_Path, Node]]:
+        if self._is_new(node) or (self._is_trainer(node, path) and any(map(self._is_new, node.walk()))):
+            yield path, node
+            return
+        for key, child in enumerate(node.value) if isinstance(node.value, list) else node.entries.items():
+            yield from self.outermost(child, (*path, str(key)))
+
+    def run(self, path: _Path, node: Node, m: Machine) -> None:
+        whole, package = self._settings(m)
+        section, parent = (_select(m, whole, (*package, *path)[:end]) for end in (None, -1))
+        if not isinstance(section, Section):
+            return
+        site = next(filter(None, map(node.entries.get, _KEYS)), node).site
+        builder = targets.Builder(m, targets.HYDRA if self._is_hydra else targets.CLASS_PATH, site)
+        if not self._is_trainer(node, path):
+            calls.hand_to_users(m, builder.build(section, Arguments(site, more_keywords=self._is_hydra)))
+            m.seen.shared.update(m.seen.profilers.values())
+            return
+        model = builder.build(_select(m, parent, ("model",)))
+        if not isinstance(model, Instance) and self._never_validates():
+            section.write(m, "limit_val_batches", Const(0))
+        if self._is_hydra:
+            section.write(m, "_target_", _TRAINER)
+            trainer = builder.build(section)
+        else:
+            lightning_cli.with_full_names(m, section)
+            trainer = lightning_cli.build(m, m.library.named("lightning.Trainer"), section, site)
+        # A program that loads the file may change its limits in ways that only its own run shows.
+        if self._file in self._known.configs.loaded or path[-2:-1] in (("validate",), ("test",), ("predict",)):
+            m.seen.shared.update(m.seen.profilers.values())
+        else:
+            calls.call_method(m, trainer, "fit", Arguments(site, [model if isinstance(model, Instance) else Unknown()]))
+
+    def _settings(self, m: Machine) -> tuple[Value, _Path]:
+        """The configuration that the file is a part of, and where in that its content is."""
+        site = self._root.site
+        for folder, primary in self._known.configs.compositions:
+            if Path(self._file).is_relative_to(folder):
+                option = Path(self._file).relative_to(folder)
+                choice = {option.parent.as_posix(): Node(option.stem, site)}
+                layers = compose(self._known.configs, folder, primary, site, choice)
+                if own := [each for each in layers if each.node.site is site]:
+                    return hydra.merged(m, layers, site), own[-1].package
+        content = Node({key: each for key, each in self._root.entries.items() if key != "defaults"}, site)
+        if not self._is_hydra or "defaults" not in self._root.entries:
+            return building.from_node(m, content, is_dotted=self._is_hydra), ()
+        below = Node(Opaque("other files of the defaults list may add to it"), self._root.entries["defaults"].site)
+        return hydra.merged(m, [Layer((), below), Layer((), content)], site), ()
+
+    def _never_validates(self) -> bool:
+        """Lightning counts validation batches apart, and they could carry the schedule through."""
+        search = self._known.index.search
+        return bool(search.with_word("training_step")) and not search.with_word("validation_step")
+
+
+def _select(m: Machine, settings: Value, path: _Path) -> Value:
+    return (settings.select(m, ".".join(path)) if isinstance(settings, Section) else None) or Unknown()

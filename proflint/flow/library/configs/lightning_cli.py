@@ -1,0 +1,129 @@
+"""`LightningCLI`, where the source says which files it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import NONE, Arguments, Const, DictObject, Unknown, Value, is_none, text
+from proflint.flow.interpreter import calls, containers, slicing
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.library.configs import building, omegaconf, streams
+from proflint.flow.library.configs.sections import Section
+from proflint.flow.library.configs.targets import CLASS_PATH, Builder, call_by_name
+from proflint.flow.library.python import options
+from proflint.flow.library.registry import models
+
+_STAGES = ("fit", "validate", "test", "predict")
+_PROFILER = "lightning.pytorch.profilers.PyTorchProfiler"
+
+
+@dataclass
+class _CommandLine:
+    m: Machine
+    site: Site
+    stage: str = "fit"
+    layers: list[Value] = field(default_factory=list)
+
+    def add_file(self, path: Value) -> None:
+        node = streams.read_file(self.m, path, "omegaconf", self.site)
+        self.layers.append(building.from_node(self.m, node, is_dotted=False))
+
+    def add_words(self, words: list[Value]) -> bool:
+        """Returns whether all of them are understood."""
+        rest = iter(words)
+        for word in map(text, rest):
+            if word in _STAGES:
+                self.stage = word or ""
+                continue
+            if word is None or not word.startswith("-") or word.startswith("--print_config"):
+                return False
+            name, has_value, written = word.lstrip("-").partition("=")
+            value = Const(written) if has_value else next(rest, NONE)
+            if name in ("config", "c"):
+                self.add_file(value)
+            else:
+                self._add_option(name, value)
+        return True
+
+    def _add_option(self, name: str, value: Value) -> None:
+        parts = name.rstrip("+").split(".")
+        # Within an object, an option is a short form that only the object's signature explains.
+        is_plain = len(parts) == 2 and not name.endswith("+") and text(value) is not None
+        node = omegaconf.assignment(".".join(parts[:2]), (text(value) or "") if is_plain else "!unknown", self.site)
+        self.layers.append(building.from_node(self.m, node, is_dotted=False))
+
+    def merged(self) -> Section:
+        result = building.new_section(self.m, self.site, is_dotted=False)
+        for layer in self.layers:
+            staged = layer.read(self.m, self.stage) if isinstance(layer, Section) else None
+            building.merge_into(self.m, result, staged or layer)
+        return result
+
+
+def _default_files(m: Machine, settings: Value, stage: str) -> Iterator[Value]:
+    entries, is_open = ({}, False) if is_none(settings) else containers.entries_of(m, settings)
+    listed = containers.items_of(m, entries["default_config_files"]) if "default_config_files" in entries else ()
+    yield from [Unknown()] if listed is None or is_open else listed
+    if stage in entries:
+        yield from _default_files(m, entries[stage], "")
+
+
+def with_full_names(m: Machine, trainer: Section) -> None:
+    """The parser also takes a profiler's bare class name, and a name in place of the mapping."""
+    given = trainer.read(m, "profiler")
+    name = given.read(m, "class_path") if isinstance(given, Section) else given
+    if isinstance(name, Const) and (text(name) or "").rpartition(".")[2] == "PyTorchProfiler":
+        full = Const(_PROFILER, name.defaults) if text(name) == "PyTorchProfiler" else name
+        profiler = given if isinstance(given, Section) else building.new_section(m, trainer.site, is_dotted=False)
+        profiler.write(m, "class_path", full)
+        trainer.write(m, "profiler", profiler)
+    elif "." in (text(given) or "") or (text(given) or "").endswith("Profiler"):
+        trainer.write(m, "profiler", Unknown())
+
+
+def build(m: Machine, cls: Value, settings: Value | None, site: Site) -> Value:
+    """An object of `cls` from its section or, if the section names a class, of that."""
+    builder = Builder(m, CLASS_PATH, site)
+    if isinstance(settings, Section) and "class_path" in settings.names():
+        return builder.build(settings)
+    entries, is_open = containers.entries_of(m, builder.build(settings)) if settings else ({}, False)
+    return call_by_name(m, cls, Arguments(site, keywords=entries, more_keywords=is_open))
+
+
+@models("lightning.cli.LightningCLI")
+def _cli(m: Machine, arguments: Arguments) -> Value | None:
+    site, given = arguments.site, arguments.get_or("args", None, NONE)
+    words, runs = containers.items_of(m, given), arguments.get_or("run", None, Const(True))
+    if "trainer_class" in arguments.keywords or not isinstance(runs, Const) or arguments.more_keywords:
+        return None
+    line = _CommandLine(m, site)
+    if isinstance(given, DictObject):
+        line.layers.append(given)
+    elif not is_none(given) and (words is None or not line.add_words(list(words))):
+        return None
+    explicit, line.layers = line.layers, []
+    if defaults := arguments.get("trainer_defaults"):
+        line.layers.append(containers.new_dict(m, {"trainer": defaults}))
+    files = list(_default_files(m, arguments.get("parser_kwargs") or NONE, line.stage))
+    for path in files:
+        line.add_file(path)
+    line.layers += explicit
+    settings = line.merged()
+    section = settings.read(m, "trainer")
+    if not isinstance(section, Section) or not (files or explicit):
+        return None
+    with_full_names(m, section)
+    model_class, data_class = arguments.get("model_class", 0) or NONE, arguments.get("datamodule_class", 1) or NONE
+    if not slicing.is_followed(m, settings, model_class) and section.read(m, "profiler") is None:
+        return None
+    model = build(m, Unknown() if is_none(model_class) else model_class, settings.read(m, "model"), site)
+    data = settings.read(m, "data")
+    built = {"model": model} | (
+        {} if is_none(data_class) and not data else {"datamodule": build(m, data_class, data, site)}
+    )
+    trainer = build(m, m.library.named("lightning.Trainer"), section, site)
+    if runs.value:
+        calls.call_method(m, trainer, line.stage, Arguments(site, keywords=built))
+    return options.namespace(m, {"trainer": trainer, **built})

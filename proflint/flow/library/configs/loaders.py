@@ -1,0 +1,50 @@
+"""What reads YAML, JSON and TOML into plain dictionaries, and the wrappers that give those attributes."""
+
+from functools import partial
+
+from proflint.flow.configs.nodes import Format
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.values import Arguments, External, Unknown, Value, gaps
+from proflint.flow.domain.work import WorkKind
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.library.configs import building, streams
+from proflint.flow.library.configs.sections import Section
+from proflint.flow.library.registry import MODELS, models, within
+
+_CUSTOMISING = {"cls", "object_hook", "object_pairs_hook", "parse_int", "_dict"}
+
+
+def _load(format: Format, m: Machine, arguments: Arguments) -> Value | None:
+    source, loader = next(iter(arguments.values()), None), arguments.get("Loader", 1)
+    is_standard = loader is None or (isinstance(loader, External) and "Base" not in loader.name)
+    if source is None or not is_standard or arguments.more_keywords or _CUSTOMISING & arguments.keywords.keys():
+        return None
+    takes_a_path = arguments.callee == "toml.load" and streams.spelled(source)
+    path = source if takes_a_path else streams.source_of(source)
+    m.work(WorkKind.LIGHT if format == "json" else WorkKind.CALL)
+    loaded = building.from_node(m, streams.read_file(m, path, format, arguments.site), is_dotted=False)
+    if isinstance(loaded, Section):
+        return loaded
+    return m.fresh(loaded, Unknown(gaps(source)), origin=Origin.UNSEEN)
+
+
+_LOADERS: dict[Format, list[str]] = {
+    "yaml": within("yaml", "load safe_load full_load unsafe_load"),
+    "json": within("json", "load loads"),
+    "toml": [name for module in ("tomllib", "tomli", "toml") for name in within(module, "load loads")],
+}
+MODELS.update({name: partial(_load, format) for format, names in _LOADERS.items() for name in names})
+
+
+@models("copy.deepcopy")
+def _deepcopy(m: Machine, arguments: Arguments) -> Value | None:
+    source = arguments.get("x", 0)
+    return building.copy_of(m, source, arguments.site, source.is_dotted) if isinstance(source, Section) else None
+
+
+@models("easydict.EasyDict", "addict.Dict", "box.Box", *within("munch", "munchify Munch.fromDict"))
+@models(*within("ml_collections", "ConfigDict config_dict.ConfigDict"))
+def _with_attributes(m: Machine, arguments: Arguments) -> Value | None:
+    source = arguments.get("", 0)
+    is_plain = isinstance(source, Section) and len(arguments.values()) == 1
+    return building.resolved_copy(m, source, is_dotted=True) if source and is_plain else None

@@ -1,0 +1,191 @@
+"""A mapping from a configuration file, while a program holds it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from proflint.flow.domain.conditions import Origin, Taint
+from proflint.flow.domain.hints import is_rank_name
+from proflint.flow.domain.limits import DEEPEST_CONFIG
+from proflint.flow.domain.settings import Setting
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import (
+    NONE,
+    OTHER_KEYS,
+    UNBOUND,
+    Arguments,
+    Const,
+    DictObject,
+    Series,
+    Unknown,
+    Value,
+    alternatives,
+    gaps,
+    text,
+    with_gaps,
+)
+from proflint.flow.interpreter import containers
+from proflint.flow.interpreter.arithmetic import join_texts
+from proflint.flow.interpreter.escapes import escape, put
+from proflint.flow.interpreter.machine import Machine
+from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.configs.unknowns import because
+from proflint.model.count import ANY
+
+_REFERENCE = re.compile(r"\$\{ *(\.*)([\w-]+(?:\.[\w-]+|\[[\w-]+\])*) *\}")
+_METHODS = frozenset({"get", "pop", "setdefault", "items", "keys", "values", "update", "copy", "merge_with"})
+
+
+@dataclass(slots=True, eq=False)
+class Interpolation(Unknown):
+    """A string with `${...}`, which is resolved each time it is read. It is itself the value where that fails."""
+
+    written: str = ""
+
+
+def interpolation(written: str, site: Site, name: str) -> Interpolation:
+    source = "the environment" if re.search(r"\$\{(oc\.)?env:", written) else "a resolver or a key that is not in sight"
+    return Interpolation(because(site, f"`{name}` comes from {source}").taint, is_settings=True, written=written)
+
+
+@dataclass(eq=False)
+class Section(DictObject, Modelled):
+    site: Site
+    path: tuple[str, ...] = ()
+    parent: Section | None = None
+    is_dotted: bool = False
+    """Whether its keys are attributes too, as in OmegaConf."""
+    is_loaded = True
+
+    def write(self, m: Machine, key: str, value: Value) -> None:
+        put(m, self, key, value)
+        near = m.home
+        names = [text(value), *map(text, containers.items_of(m, value) or ())]
+        kinds = (text(each) for each in self.cells.values.values()) if key in ("profiler", "_target_") else ()
+        has_keyword = any(m.known.names.keyword_needed(each, near) in self.cells.values for each in kinds)
+        self.is_followed |= has_keyword or any(m.known.names.leads(each, near) for each in names)
+
+    def open_to(self, m: Machine, other: Value) -> None:
+        """Notes that it may have more keys, from this unknown source."""
+        m.store.write(self.cells, OTHER_KEYS, other)
+
+    def pending(self, m: Machine) -> Taint:
+        """The functions that were handed it and not run, any of which may have changed it."""
+        return self.cells.gaps.difference(m.demanded)
+
+    def raw(self, m: Machine, key: str) -> Value | None:
+        """None if it has no such key. An interpolation is left as it is."""
+        entry = m.narrow(self.cells.values.get(key, UNBOUND))
+        if entry is UNBOUND:
+            return None
+        options = alternatives(entry)
+        is_stale = self.cells.exposed and any(isinstance(each, Const) and not each.defaults for each in options)
+        is_scalar = all(each.is_scalar for each in options)
+        if self.pending(m) or self.cells.is_unreliable or UNBOUND in options or is_stale:
+            escape(m, *(each for each in options if not each.is_scalar and not each.is_loaded))
+            return with_gaps(self._unseen(m, key), gaps(entry) | self.pending(m))
+        # A launcher gives each process its own rank, whatever the file says.
+        return self._unseen(m, key) if is_scalar and is_rank_name(key) else entry
+
+    def _unseen(self, m: Machine, key: str) -> Value:
+        others = self.cells.values.get(OTHER_KEYS)
+        owner = m.derived("section", self, others if isinstance(others, Unknown) else NONE, is_settings=True)
+        return m.derived((".", key), owner, origin=Origin.RANK if is_rank_name(key) else None, is_settings=True)
+
+    def read(self, m: Machine, key: str, depth: int = 0) -> Value | None:
+        entry = self.raw(m, key)
+        return self._resolved(m, entry, depth) if isinstance(entry, Interpolation) else entry
+
+    def _resolved(self, m: Machine, entry: Interpolation, depth: int) -> Value:
+        pieces = _REFERENCE.split(entry.written)
+        literals = pieces[::3]
+        if depth > DEEPEST_CONFIG or len(literals) > 4 or any("${" in each or "\\" in each for each in literals):
+            return entry
+        parts: list[Value] = [Const(literals[0])]
+        for dots, name, after in zip(pieces[1::3], pieces[2::3], literals[1:], strict=True):
+            start = [*self._lineage()][len(dots) - 1 :][:1]
+            # Several references in one string each get a share of the depth, so that the work stays bounded.
+            deeper = depth + (1 if len(literals) == 2 else DEEPEST_CONFIG // 4)
+            parts += [(start and start[0].select(m, name, deeper)) or entry, Const(after)]
+        return parts[1] if literals == ["", ""] else join_texts(m, parts)
+
+    def _lineage(self) -> Iterator[Section]:
+        section: Section | None = self
+        while section is not None:
+            yield section
+            section = section.parent
+
+    def select(self, m: Machine, name: str, depth: int = 0) -> Value | None:
+        """By a name such as `a.b[0]`. None if there is surely nothing."""
+        found: Value | None = self
+        for key in re.findall(r"[\w-]+", name):
+            if isinstance(found, Section):
+                found = found.read(m, key, depth) or (found._unseen(m, key) if found.is_open(m) else None)
+            elif (items := containers.items_of(m, found)) and key.isdecimal() and int(key) < len(items):
+                found = items[int(key)]
+            elif found is not None:
+                return m.derived((".", key), found, is_settings=True)
+        return found
+
+    def is_open(self, m: Machine) -> bool:
+        return OTHER_KEYS in self.cells.values or bool(self.pending(m)) or self.cells.is_unreliable
+
+    def names(self) -> list[str]:
+        return [key for key in self.cells.values if isinstance(key, str)]
+
+    def entries(self, m: Machine) -> tuple[dict[str, Value], bool]:
+        return {key: value for key in self.names() if (value := self.read(m, key))}, self.is_open(m)
+
+    def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
+        if not self.is_dotted or name in _METHODS or name.startswith("__"):
+            return None
+        return self.read(m, name) or self._unseen(m, name)
+
+    def assign(self, m: Machine, name: str, value: Value) -> bool:
+        if self.is_dotted:
+            self.write(m, name, value)
+        return self.is_dotted
+
+    def item(self, m: Machine, index: Value | None) -> Value | None:
+        if (key := text(index)) is not None:
+            return self.read(m, key) or self._unseen(m, key)
+        for part in self.parts():  # Whichever it gives may be changed through a name that is not followed.
+            if isinstance(part, Section):
+                part.cells.is_unreliable = True
+        return None
+
+    def series(self) -> Series | None:
+        return None if self.names() else Series(ANY)
+
+    def call_method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        key = text(arguments.get("key", 0))
+        if name in ("get", "pop", "setdefault") and key is not None:
+            fallback = arguments.get("default", 1) or arguments.get("default_value") or NONE
+            found = self.or_else(m, self.read(m, key), key, fallback, arguments.site)
+            if name != "get":
+                m.store.write(self.cells, key, UNBOUND if name == "pop" else found)
+            return found
+        if name == "get":
+            return self.item(m, arguments.get("key", 0)) or m.fresh(self)
+        if name == "copy":
+            copy = replace(self, cells=m.store.allocate())
+            copy.is_followed = self.is_followed
+            for each in self.names():
+                copy.write(m, each, self.raw(m, each) or Unknown())
+            if self.is_open(m):
+                copy.open_to(m, Unknown(gaps(self)))
+            return copy
+        return containers.call_method(m, self, name, arguments)
+
+    def or_else(self, m: Machine, found: Value | None, key: str, fallback: Value, site: Site) -> Value:
+        """A constant that stands in for a key which the file leaves out is a default too."""
+        if found is not None:
+            return found
+        if self.is_open(m):
+            escape(m, fallback)
+            return self._unseen(m, key)
+        if not isinstance(fallback, Const) or fallback.defaults:
+            return fallback
+        return Const(fallback.value, frozenset({Setting.at(site, (*self.path, key), repr(fallback.value))}))

@@ -1,0 +1,20 @@
+"""Settings that cannot be known, each with the reason that coverage gives for it."""
+
+from dataclasses import dataclass
+
+from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Unknown
+
+
+@dataclass(slots=True, eq=False)
+class Mandatory(Unknown):
+    """OmegaConf's `???`, which does not replace a value that it is merged over."""
+
+
+def because(site: Site, reason: str) -> Unknown:
+    return Unknown(frozenset({Origin.UNSEEN}), is_settings=True)
+
+
+def mandatory(site: Site, name: str) -> Mandatory:
+    return Mandatory(because(site, f"`{name}` is mandatory, so it comes from the command line").taint, is_settings=True)
