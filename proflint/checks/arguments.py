@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 
 from proflint.checks import repairs
 from proflint.checks.problem import Problem, Repair
-from proflint.checks.wording import listed
+from proflint.checks.wording import listed, with_settings_of
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     OTHER_KEYS,
@@ -182,14 +183,22 @@ def _schedule_values(arguments: Arguments) -> Iterator[Problem]:
         if isinstance(value, Const) and not isinstance(value.value, int | float):
             yield _invalid(
                 site,
-                f"`{name}` must be a number, not {value.value!r}",
+                f"`{name}` must be a number, not {value.value!r}{with_settings_of(value)}",
                 "TypeError",
                 f"pass an integer, {minimum} or more",
             )
-        elif number is not None and number < minimum and isinstance(value, Const) and not value.defaults:
+        elif (
+            number is not None
+            and number < minimum
+            and isinstance(value, Const)
+            and value.defaults == settings_among(value.defaults)
+        ):
             error = 'AssertionError: "Invalid profiler schedule arguments"'
             yield _invalid(
-                site, f"`{name}` is {number}, and must be at least {minimum}", error, f"pass {name}={minimum} or more"
+                site,
+                f"`{name}` is {number}, and must be at least {minimum}{with_settings_of(value)}",
+                error,
+                f"pass {name}={minimum} or more",
             )
 
 
@@ -257,7 +266,12 @@ def _one_of(arguments: Arguments, keyword: str, position: int, known: Collection
     if given is not None and given not in known:
         near = near_miss(given, known)
         help = f"did you mean {near!r}?" if near else f"use one of {', '.join(sorted(known))}"
-        yield _invalid(arguments.site_of(keyword, position), f"{given!r} is not a valid `{keyword}`", error, help)
+        yield _invalid(
+            arguments.site_of(keyword, position),
+            f"{given!r} is not a valid `{keyword}`{with_settings_of(arguments.get(keyword, position))}",
+            error,
+            help,
+        )
 
 
 def _sort_key(arguments: Arguments, subject: Value | None, version: Version | None) -> Iterator[Problem]:

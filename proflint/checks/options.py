@@ -2,8 +2,9 @@
 
 from proflint.checks import repairs
 from proflint.checks.problem import Problem
-from proflint.checks.wording import listed
+from proflint.checks.wording import listed, with_settings_of
 from proflint.finding import Severity
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import NONE, Arguments, Const, External, Items, Value, alternatives, text
 from proflint.flow.timeline.events import Use
@@ -14,7 +15,10 @@ _VERBOSE = "torch._C._profiler._ExperimentalConfig(verbose=True)"
 
 
 def is_off(value: Value) -> bool:
-    return all(isinstance(each, Const) and not each.value and not each.defaults for each in alternatives(value))
+    return all(
+        isinstance(each, Const) and not each.value and each.defaults == settings_among(each.defaults)
+        for each in alternatives(value)
+    )
 
 
 def is_on(value: Value | None) -> bool:
@@ -94,7 +98,8 @@ def _problem(
         rule="missing-option",
         severity=severity,
         site=site,
-        message=f"{what} needs {listed(f'`{name}`' for name in missing)}, which the profiler was built without",
+        message=f"{what} needs {listed(f'`{name}`' for name in missing)}, which the profiler was built without"
+        + with_settings_of(*map(built.get, missing)),
         effect=effect,
         help=f"build the profiler with `{', '.join(f'{name}={value}' for name, value in missing.items())}`",
         label="not recorded",

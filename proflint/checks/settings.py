@@ -11,7 +11,7 @@ from proflint.flow.timeline.events import Loop, Maybe, Stage, Timeline, Use, eve
 
 
 def with_settings(problems: list[Problem], timeline: Timeline) -> list[Problem]:
-    settings = sorted(settings_among(_defaults_in(timeline))) if problems else []
+    settings = sorted(settings_among(_defaults_in(timeline)), key=_place) if problems else []
     kept = []
     for problem in problems:
         named: list[Setting] = [each for each in settings if f"`{each}`" in problem.message + problem.effect]
@@ -23,6 +23,10 @@ def with_settings(problems: list[Problem], timeline: Timeline) -> list[Problem]:
             problem.related += [(each.site, f"`{each}` is set here") for each in named]
         kept.append(problem)
     return kept
+
+
+def _place(setting: Setting) -> tuple[str, int, str]:
+    return setting.site.document.path, setting.site.start, setting
 
 
 def _defaults_in(timeline: Timeline) -> Iterator[str]:

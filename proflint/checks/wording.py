@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 
 from proflint.flow.domain.conditions import Defaults
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Value, defaults_of
 from proflint.flow.replay.history import History
 from proflint.flow.timeline.tracked import Plan
 from proflint.model.count import Count
@@ -27,6 +29,11 @@ def with_defaults(defaults: Defaults) -> str:
     if not defaults:
         return ""
     return f", with the default{'s' if len(defaults) > 1 else ''} {listed(f'`{each}`' for each in sorted(defaults))}"
+
+
+def with_settings_of(*values: Value | None) -> str:
+    """Like `with_defaults`, for those that a configuration file gives."""
+    return with_defaults(settings_among(defaults_of(*values)))
 
 
 def listed(items: Iterable[str]) -> str:

@@ -35,7 +35,7 @@ class YamlSearch:
         for file in sorted(files):
             with suppress(SourceError):
                 data = overlays[file].text.encode() if file in overlays else read_bytes(Path(file), LARGEST_DATA_FILE)
-                self._bytes[file] = data if len(data) <= LARGEST_DATA_FILE and b"." in data else b""
+                self._bytes[file] = data if len(data) <= LARGEST_DATA_FILE else b""
         self.suspects = [file for file, data in self.having(b"rofile") if any(w in data for w in _NAMING_A_PROFILER)]
         """Those that may declare a profiler."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from proflint.flow.domain.conditions import Atom, Facts, decide, leaves
+from proflint.flow.domain.conditions import Atom, Condition, Facts, decide, leaves
 from proflint.flow.domain.site import Site
 
 
@@ -26,11 +26,14 @@ def settings_among(defaults: Iterable[str]) -> frozenset[Setting]:
     return frozenset(each for each in defaults if isinstance(each, Setting))
 
 
+def by_the_files(condition: Condition) -> bool | None:
+    """Whether it holds with the settings as they are, if those alone decide it."""
+    atoms = (each for each in leaves(condition) if isinstance(each, Atom) and settings_among(each.defaults))
+    usual: dict[Condition, bool | None] = {each: each.usual for each in atoms}
+    answer = decide(condition, usual.get) if usual else None
+    return answer if isinstance(answer, bool) else None
+
+
 def contradict_settings(facts: Facts) -> bool:
     """Whether a place is reached only with other settings than those in the files."""
-    for condition, holds in facts:
-        atoms = (each for each in leaves(condition) if isinstance(each, Atom) and settings_among(each.defaults))
-        usual: dict[object, bool | None] = {each: each.usual for each in atoms}
-        if decide(condition, usual.get) is (not holds):
-            return True
-    return False
+    return any(by_the_files(condition) is (not holds) for condition, holds in facts)

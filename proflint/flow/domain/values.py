@@ -16,11 +16,12 @@ from proflint.flow.domain.conditions import (
     Origin,
     Taint,
     Terms,
+    leaves,
     only_gaps,
     taint_of,
 )
 from proflint.flow.domain.hints import is_version_name
-from proflint.flow.domain.settings import settings_among
+from proflint.flow.domain.settings import by_the_files, settings_among
 from proflint.flow.domain.site import Site
 from proflint.model.count import ANY, Count
 from proflint.source.document import Document
@@ -337,7 +338,7 @@ class Arguments:
         if written:
             return self.site.narrowed(written.start, written.end)
         given = self.keywords.get(keyword)
-        for setting in settings_among(given.defaults if isinstance(given, Const) else ()):
+        for setting in settings_among(defaults_of(*given.items) if isinstance(given, Items) else defaults_of(given)):
             if setting.key == keyword and setting.site.statement is None:
                 return replace(setting.site, caller=self.site if self.site.statement else self.site.caller)
         return self.site
@@ -461,6 +462,8 @@ def defaults_of(*values: Value | None) -> Defaults:
             found |= value.defaults
         elif isinstance(value, Choice):
             found |= defaults_of(value.then, value.otherwise)
+            if by_the_files(value.condition) is not None:
+                found = found.union(*(settings_among(each.defaults) for each in leaves(value.condition)))
     return found
 
 
@@ -469,6 +472,8 @@ def as_count(value: Value | None) -> Count:
     if isinstance(value, Bounded):
         return value.count
     if isinstance(value, Choice):
+        if (holds := by_the_files(value.condition)) is not None:
+            return as_count(value.then if holds else value.otherwise)
         return as_count(value.then).hull(as_count(value.otherwise))
     number = integer(value)
     return ANY if number is None else Count.exactly(max(number, 0))

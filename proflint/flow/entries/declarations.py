@@ -7,7 +7,7 @@ from pathlib import Path
 from proflint import syntax
 from proflint.flow.configs.defaults_list import Layer, compose
 from proflint.flow.configs.nodes import Node, Opaque
-from proflint.flow.domain.values import Arguments, Const, Instance, Unknown, Value
+from proflint.flow.domain.values import Arguments, Const, Instance, Partial, Unknown, Value
 from proflint.flow.entries.runs import Entry, Judge, Runner
 from proflint.flow.interpreter import calls
 from proflint.flow.interpreter.machine import Knowledge, Machine
@@ -65,7 +65,9 @@ class _Declarations:
         site = next(filter(None, map(node.entries.get, _KEYS)), node).site
         builder = targets.Builder(m, targets.HYDRA if self._is_hydra else targets.CLASS_PATH, site)
         if not self._is_trainer(node, path):
-            calls.hand_to_users(m, builder.build(section, Arguments(site, more_keywords=self._is_hydra)))
+            more = Arguments(site, more_keywords=self._is_hydra)  # Whoever instantiates it may pass more.
+            built = builder.build(section, more)
+            calls.hand_to_users(m, targets.call_by_name(m, built, more) if isinstance(built, Partial) else built)
             m.seen.shared.update(m.seen.profilers.values())
             return
         model = builder.build(_select(m, parent, ("model",)))

@@ -12,6 +12,7 @@ from proflint.syntax.outline import Definition
 
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*[.:]\w+")
 _IN_YAML = re.compile(rb"""^[^#\n]*?:[ \t]+["']?([\w.]+[.:]\w+)["']?[ \t]*(?:[,}#]|\r?$)""", re.MULTILINE)
+_BARE_NAME = re.compile(rb"class_path: *\W?PyTorchProfiler")
 _IMPORTING = words("import_module get_class get_method get_object locate resolve_name")
 _LOADING = words("load safe_load full_load LightningCLI")
 _STARTING = {"hydra": words("main compose"), "LightningCLI": words("LightningCLI")}
@@ -55,7 +56,7 @@ class DottedNames:
         search = self._index.search
         for file, data in search.yaml.having(b"rofile"):
             needed = (self.keyword_needed(each, file) for each in _names_in(data))
-            if any(each == "" or (each and f"{each}:".encode() in data) for each in needed):
+            if _BARE_NAME.search(data) or any(each == "" or (each and f"{each}:".encode() in data) for each in needed):
                 yield from self._loaders(file, "")
         for file in suspects:
             code = search.files[file].code

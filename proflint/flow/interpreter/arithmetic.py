@@ -201,6 +201,8 @@ def compare(m: Machine, symbol: str, left: Value, right: Value) -> Guard:
         return _select(right.condition, compare(m, symbol, left, right.then), compare(m, symbol, left, right.otherwise))
     if (is_first_rank := _tests_for_first_rank(m, symbol, left, right)) is not None:
         return is_first_rank
+    if symbol == "in" and isinstance(right, Modelled) and (holds := right.operate(m, symbol, left, right)):
+        return truth(m, holds)
     if symbol != "in":
         answer = _compare_constants(m, symbol, left, right) if isinstance(left, Const) else None
         if answer is None:

@@ -58,9 +58,7 @@ def _entry(m: Machine, parent: Section, key: str, node: Node, setting: Setting |
         return containers.new_list(m, items, Const(len(items), frozenset({whole})))
     name = ".".join(path)
     if isinstance(value, Opaque):
-        return because(
-            site, f"`{name}` is not known: {value.reason}"
-        )
+        return because(site, f"`{name}` is not known: {value.reason}")
     if isinstance(value, str) and (special := _special(value, site, name, parent.is_dotted)):
         return special
     if isinstance(value, int) and abs(value) > LARGEST_NUMBER:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from proflint.flow.domain.conditions import Origin, Taint
 from proflint.flow.domain.hints import is_rank_name
-from proflint.flow.domain.limits import DEEPEST_CONFIG
+from proflint.flow.domain.limits import DEEPEST_CONFIG, MOST_ALTERNATIVES
 from proflint.flow.domain.settings import Setting
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
@@ -18,6 +18,7 @@ from proflint.flow.domain.values import (
     Arguments,
     Const,
     DictObject,
+    Items,
     Series,
     Unknown,
     Value,
@@ -26,7 +27,7 @@ from proflint.flow.domain.values import (
     text,
     with_gaps,
 )
-from proflint.flow.interpreter import containers
+from proflint.flow.interpreter import containers, control
 from proflint.flow.interpreter.arithmetic import join_texts
 from proflint.flow.interpreter.escapes import escape, put
 from proflint.flow.interpreter.machine import Machine
@@ -151,10 +152,24 @@ class Section(DictObject, Modelled):
     def item(self, m: Machine, index: Value | None) -> Value | None:
         if (key := text(index)) is not None:
             return self.read(m, key) or self._unseen(m, key)
-        for part in self.parts():  # Whichever it gives may be changed through a name that is not followed.
-            if isinstance(part, Section):
-                part.cells.is_unreliable = True
-        return None
+        return self._any_entry(m)
+
+    def _any_entry(self, m: Machine) -> Value:
+        """A section stays in sight, since the program may change it through what it gets here."""
+        parts, other = [each for each in self.parts() if isinstance(each, Section)], m.fresh(self)
+        escape(m, *(each for each in self.parts() if not each.is_scalar and not each.is_loaded))
+        if len(parts) < MOST_ALTERNATIVES and not m.followed_finder.leading([*parts]):
+            return control.one_of([*parts, other], other)
+        escape(m, *parts)
+        for part in parts:
+            part.cells.is_unreliable = True
+        return other
+
+    def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
+        key = text(left) if symbol == "in" else None
+        if key is None or key in self.cells.values or self.is_open(m):
+            return None
+        return Const(False, frozenset({Setting.at(self.site, (*self.path, key), "(not set)")}))
 
     def series(self) -> Series | None:
         return None if self.names() else Series(ANY)
@@ -168,7 +183,12 @@ class Section(DictObject, Modelled):
                 m.store.write(self.cells, key, UNBOUND if name == "pop" else found)
             return found
         if name == "get":
-            return self.item(m, arguments.get("key", 0)) or m.fresh(self)
+            return self._any_entry(m)
+        if name in ("values", "items"):
+            is_pair = name == "items"
+            return Series(
+                ANY, element=lambda _: Items((m.fresh(), self._any_entry(m))) if is_pair else self._any_entry(m)
+            )
         if name == "copy":
             copy = replace(self, cells=m.store.allocate())
             copy.is_followed = self.is_followed

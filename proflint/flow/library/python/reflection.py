@@ -17,7 +17,7 @@ from proflint.flow.domain.values import (
     Value,
     text,
 )
-from proflint.flow.interpreter import calls, control, objects
+from proflint.flow.interpreter import arithmetic, calls, containers, control, objects
 from proflint.flow.interpreter.escapes import constants_in, escape, forget, profilers_in, reflect
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
@@ -68,7 +68,7 @@ def _getattr(m: Machine, arguments: Arguments) -> Value | None:
         value = objects.as_data(m, objects.get_attribute(m, arguments.positional[0], name, arguments.site))
     return (
         value
-        if default is None or isinstance(value, Unknown)
+        if default is None or isinstance(value, Unknown) or arguments.positional[0].is_loaded
         else control.choose(m, m.fresh_condition(), value, default)
     )
 
@@ -81,7 +81,9 @@ def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
     if (known := text(name)) is not None:
         objects.set_attribute(m, owner, known, value)
         return NONE
-    if isinstance(owner, Instance | Class):
+    if owner.is_loaded:
+        containers.set_item(m, owner, name, value)
+    elif isinstance(owner, Instance | Class):
         owner.cells.is_unreliable = True
     escape(m, value)
     return NONE
@@ -90,6 +92,8 @@ def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
 @models("builtins.hasattr")
 def _hasattr(m: Machine, arguments: Arguments) -> Value:
     owner, name = arguments.get("", 0), text(arguments.get("", 1))
+    if owner and owner.is_loaded and name:
+        return arithmetic.from_truth(arithmetic.compare(m, "in", Const(name), owner))
     if not isinstance(owner, Instance):
         return m.derived("hasattr", *arguments.positional, origin=Origin.VERSION)
     current = m.narrow(owner.cells.values.get(name, UNBOUND))
