@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from proflint import syntax
 from proflint.flow import library
 from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.domain.hints import serves_tests_of
+from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Class, Function, Scope
 from proflint.flow.entries.classes import ClassEntries
 from proflint.flow.entries.declarations import declared_in
@@ -19,6 +21,7 @@ from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Route, Slice
 from proflint.flow.interpreter import calls, objects
 from proflint.flow.interpreter.machine import Knowledge, Machine
+from proflint.flow.timeline.tracked import KINDS
 from proflint.source.data_files import is_data_path
 from proflint.source.document import Document
 from proflint.source.project import Project
@@ -44,7 +47,8 @@ class ProjectAnalysis:
         if not all(file in named for file in suspects):
             code = {file for file in named if not is_data_path(file)} | names.readers(filter(is_data_path, named))
             suspects = sorted(index.graph.programs_with(code).intersection(suspects))
-        self._extend(each for file in suspects for each in find_constructors(index, file, library.VOCABULARY))
+        self._constructors = [each for file in suspects for each in find_constructors(index, file, library.VOCABULARY)]
+        self._extend(self._constructors)
         self._extend(names.to_libraries(suspects))
 
     def _extend(self, routes: Iterable[Route]) -> None:
@@ -82,6 +86,20 @@ class ProjectAnalysis:
 
     def run_declarations(self, document: Document) -> None:
         self._declared += filter(None, [declared_in(self.known, self._is_faulty, str(document.file))])
+
+    def constructor_calls(self) -> Iterator[tuple[Site, str]]:
+        """Each call of a profiler's class, with its name, whether or not a run has reached it."""
+        for definition, word in dict.fromkeys(self._constructors):
+            with suppress(syntax.ParseError):
+                tree = self.known.footprints.tree(definition)
+                for call in (
+                    each for each in (tree.codes if tree else ()) if isinstance(each, ir.Call) and each.name == word
+                ):
+                    symbols = self.index.imported(definition.file, tuple(ir.dotted(call.callee).split(".")))
+                    names = (library.canonical(".".join(each.path)) for each in symbols if each.file is None)
+                    kind = next((each for each in names if each in KINDS.values()), None)
+                    if tree and kind and not isinstance(tree.parents.get(call), ir.Evaluate):
+                        yield tree.site(call), kind
 
     def may_hide_a_profiler(self, file: str) -> bool:
         """Whether it is a notebook with a cell that does not parse, and that speaks of torch's profiler."""

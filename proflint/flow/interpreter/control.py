@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from proflint.flow.domain.conditions import Atom, Condition, Guard, both, negate, taint_of, varies
+from proflint.flow.domain.conditions import Atom, Condition, Guard, NothingRaised, both, negate, taint_of, varies
 from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_FACTS
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, read
@@ -62,7 +62,8 @@ def branch(m: Machine, guard: Guard, then: Action, otherwise: Action) -> Value:
         if not isinstance(last, Jump):
             continue
         # What follows a loop's exit test is not guarded by it: it runs in every iteration there is.
-        is_exit_test = last.kind in ("break", "finish", "raise", "exit")
+        leaves_own_loop = last.kind == "return" and "continue" in m.frame.targets
+        is_exit_test = leaves_own_loop or last.kind in ("break", "finish", "raise", "exit")
         if is_exit_test if varies(guard) else len(m.fact_cells.values) > MOST_FACTS:
             going_on.changes = {key: each for key, each in going_on.changes.items() if key[0] is not m.fact_cells}
     return _rejoin(m, [(guard, first), (True, second)])
@@ -240,7 +241,7 @@ def protected(m: Machine, body: Action, cleanup: Action) -> None:
 
 def attempt(m: Machine, body: Action, recovery: Action) -> None:
     """Runs `body`, and `recovery` from any point of it."""
-    succeeded = m.fresh_condition()
+    succeeded = Atom(NothingRaised(), frozenset(m.loops))
     done = explore(m, body, succeeded)
 
     def recover() -> Value | None:

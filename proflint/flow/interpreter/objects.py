@@ -27,6 +27,7 @@ from proflint.flow.domain.values import (
     Unloaded,
     Value,
     alternatives,
+    has_unseen_base,
     integer,
     is_none,
     is_passive_base,
@@ -40,6 +41,7 @@ from proflint.flow.interpreter.escapes import escape, profilers_in, put, reflect
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.timeline.tracked import Profiler
+from proflint.model import signatures
 from proflint.syntax import ir
 
 _MANGLED_NAME = re.compile(r"_[^_]\w*?(__\w+)")
@@ -151,8 +153,14 @@ def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
             # Reading from None raises, so that alternative goes no further.
             present = without(owner, is_none)
             # Code that holds either kind of profiler has its own way of telling them apart.
-            apis = {each.api for each in alternatives(present) if isinstance(each, Profiler)}
-            with m.using(is_hedged=m.is_hedged or len(apis) > 1):
+            kinds = {each.api if isinstance(each, Profiler) else None for each in alternatives(present)}
+            if len(kinds - {None}) > 1:
+                m.need(present)
+            with m.using(
+                is_hedged=m.is_hedged
+                or (len(kinds) > 1 and name not in signatures.PROFILE_METHODS)
+                or len(kinds - {None}) > 1
+            ):
                 return for_each_alternative(m, present, lambda each: get_attribute(m, each, name, site))
         case External():
             return m.library.attribute(m, owner, name, site)
@@ -195,6 +203,8 @@ def _instance_attribute(m: Machine, instance: Instance, name: str, site: Site) -
                 return _bound(m, shared, instance, name, site)
             own = shared
         else:
+            if shared is UNBOUND and instance.cls and not has_unseen_base(instance.cls):
+                uses.maybe_absent(m, own, site, none_fails=False)
             own = without(own, lambda each: each is UNBOUND)
             own = own if shared is UNBOUND else choose(m, m.fresh_condition(), own, shared)
     return _forget_scalars(m, own, instance.cells.gaps) if _may_have_changed(instance, name, own) else own

@@ -35,6 +35,8 @@ class _Path(PathObject, Modelled):
             return _Path(m.derived(name, self.text, *arguments.values()))
         if name in ("exists", "is_file", "is_dir", "glob", "iterdir"):
             return _look_at_files(m, arguments)
+        if name == "mkdir":
+            m.seen.texts_used.add(identity(self.text))
         return NONE if name == "mkdir" else streams.call_path_method(m, self, name, arguments)
 
 
