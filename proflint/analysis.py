@@ -81,6 +81,7 @@ class _Run:
     def _cover_the_rest(self) -> None:
         """The profilers that no timeline judges."""
         unjudged = [*self._only_built, *(coverage.not_reached(*each) for each in self._flow.constructor_calls())]
+        unjudged += (coverage.not_read(*each) for each in self._flow.unread_declarations())
         profilers = {each.location: each for each in reversed(unjudged)}
         profilers |= {each.location: each for each in once_per_constructor(self._result.profilers)}
         self._result.profilers = list(profilers.values())

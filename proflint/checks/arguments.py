@@ -281,12 +281,8 @@ def _one_of(arguments: Arguments, keyword: str, position: int, known: Collection
     given = text(arguments.get(keyword, position))
     if given is not None and given not in known:
         help = f"did you mean {nearest(given, sorted(known))!r}?"
-        yield _invalid(
-            arguments.site_of(keyword, position),
-            f"{given!r} is not a valid `{keyword}`{with_settings_of(arguments.get(keyword, position))}",
-            error,
-            help,
-        )
+        message = f"{given!r} is not a valid `{keyword}`{with_settings_of(arguments.get(keyword, position))}"
+        yield _invalid(arguments.site_of(keyword, position), message, error, help)
 
 
 def _sort_key(arguments: Arguments, subject: Value | None, version: Version | None) -> Iterator[Problem]:

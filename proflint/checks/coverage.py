@@ -25,7 +25,7 @@ def judged(timeline: Timeline) -> Iterator[ProfilerCoverage]:
             yield _of_history(history, timeline)
     for profiler in timeline.too_tangled:
         yield _partly(profiler.site, KINDS[profiler.api], f"the limit on effort was reached; {_RUN} has no such limit")
-    yield from (_of_stage(each) for each in timeline.records if isinstance(each, Stage))
+    yield from (_of_stage(each, timeline) for each in timeline.records if isinstance(each, Stage))
 
 
 def only_built(timeline: Timeline) -> Iterator[ProfilerCoverage]:
@@ -42,6 +42,10 @@ def only_built(timeline: Timeline) -> Iterator[ProfilerCoverage]:
 
 def not_reached(site: Site, kind: str) -> ProfilerCoverage:
     return _partly(site, kind, f"the analysis found no way to this call, so nothing is checked; try {_RUN}")
+
+
+def not_read(site: Site, reason: str) -> ProfilerCoverage:
+    return _partly(site, "a profiler in YAML", reason)
 
 
 def _partly(site: Site, kind: str, reason: str) -> ProfilerCoverage:
@@ -70,7 +74,7 @@ def _of_history(history: History, timeline: Timeline) -> ProfilerCoverage:
     )
 
 
-def _of_stage(stage: Stage) -> ProfilerCoverage:
+def _of_stage(stage: Stage, timeline: Timeline) -> ProfilerCoverage:
     built, plan, place = stage.profiler.arguments, stage.profiler.plan, (stage.site.location,)
     schedule = built.get_or("schedule", None, NONE)
     reasons = list(_unknown_schedule(schedule, built.site_of("schedule")))
@@ -80,6 +84,8 @@ def _of_stage(stage: Stage) -> ProfilerCoverage:
             f"the length of `{stage.name}` is not known, and it needs at least {needed}; {_RUN} sees the real length"
         )
         reasons.append(Related(stage.site.location, reason))
+        loops = (each for each in walk(timeline.body) if isinstance(each, Loop) and each.site is stage.site)
+        reasons += _doubts(frozenset().union(*(each.gaps for each in loops)))
     schedules, drawings, steps = _describe(schedule, stage.batches)
     if "schedule" not in built.keywords and not built.more_keywords:
         schedules = ("Lightning's default",)

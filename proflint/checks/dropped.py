@@ -98,7 +98,8 @@ def _dropped_by_lightning(arguments: Arguments) -> Problem | None:
     loose = [name for name in arguments.keywords if name in signatures.SCHEDULE.parameters]
     if loose:
         written = {name: arguments.site_of(name).text.partition("=")[2] for name in loose if name in arguments.written}
-        numbers = {"wait": "1", "warmup": "1", "active": "3"} | dict.fromkeys(loose, "...") | written
+        loaded = {name: str(getattr(arguments.keywords[name], "value", "...")) for name in loose}
+        numbers = {"wait": "1", "warmup": "1", "active": "3"} | loaded | written
         keywords = ", ".join(f"{name}={each}" for name, each in numbers.items())
         return Problem(
             rule="ignored-argument",

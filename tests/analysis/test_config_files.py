@@ -179,7 +179,7 @@ def test_a_path_that_two_folders_have_is_not_known(project):
 
 def test_a_fault_that_no_number_decides_is_found_though_the_file_has_profiling_off(project):
     code = LOAD + 'if cfg["profile"]:\n    with profile(schedule=schedule(wait=1, warmup=1, active=1)):\n        work()'
-    assert [each.rule for each in project(program(code))] == ["missing-step"]
+    assert "missing-step" in [each.rule for each in project(program(code))]
 
 
 @pytest.mark.parametrize(

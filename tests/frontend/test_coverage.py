@@ -12,7 +12,9 @@ PLAN = "schedule=schedule(wait=1, warmup=1, active=3, repeat=1), on_trace_ready=
 
 
 def looping(iterable, arguments=PLAN):
-    return f"{HEADER}with profile({arguments}) as prof:\n    for x in {iterable}:\n        work(x)\n        prof.step()\n"
+    return (
+        f"{HEADER}with profile({arguments}) as prof:\n    for x in {iterable}:\n        work(x)\n        prof.step()\n"
+    )
 
 
 @pytest.fixture
@@ -66,7 +68,9 @@ def test_a_faulty_profiler_is_checked_fully_and_the_list_exits_0(listed):
 def test_each_gap_has_its_place_and_reason(listed, source, line, words):
     (found,) = listed(source)
     assert found["checked"] == "partly"
-    assert [(each["path"], each["line"]) for each in found["reasons"] if words in each["message"]] == [("train.py", line)]
+    assert [(each["path"], each["line"]) for each in found["reasons"] if words in each["message"]] == [
+        ("train.py", line)
+    ]
 
 
 def test_an_unknown_length_is_no_gap_without_a_schedule(listed):

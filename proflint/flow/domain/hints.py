@@ -25,6 +25,7 @@ is_process_name = _hint(r"ranks?|(proc|local|task|node|p)?id|index|host(name)?|n
 is_settings_name = _hint(r"(args|cfg|conf|config|opts?|options|flags|hparams|params|settings)$")
 is_version_name = _hint(r"versions?|signature|(getfull|get)?argspec|(py)?torch (\d+|ge|gt|le|lt|greater|less)")
 is_accumulation_name = _hint(r"accum(ulat(e|ed|ion|ions))?|micro(batch|batches|step|steps)?|sync gradients")
+is_reuse_name = _hint(r"(ppo|grpo|inner|update) epochs?")
 is_instantiating_name = _hint(r"instantiate")
 is_sharing_name = _hint(r"singleton|cached?|memoi[sz]ed?")
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
+    BASE,
     Arguments,
     Class,
     Function,
@@ -21,6 +22,7 @@ from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import driver, hooks_of, runs_for_each_batch
 from proflint.flow.timeline.events import Absence, events_in
+from proflint.flow.timeline.tracked import LightningProfiler
 from proflint.model import hooks
 from proflint.model.count import ANY
 from proflint.model.hooks import Hooks
@@ -128,6 +130,7 @@ class ClassEntries:
             elif method.name not in _CONSTRUCTORS:
                 self._call_method(m, instance, method)
         finally:
+            m.seen.outlives_the_entry |= isinstance(instance.cells.values.get(BASE), LightningProfiler)
             for value, names in instance.cells.ever_held.items():
                 if held := profilers_in(m, value):
                     m.seen.shared.update(held)

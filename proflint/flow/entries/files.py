@@ -8,6 +8,7 @@ from pathlib import Path
 from proflint import syntax
 from proflint.flow import library
 from proflint.flow.configs.files import ConfigFiles
+from proflint.flow.configs.nodes import Opaque
 from proflint.flow.domain.hints import serves_tests_of
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Class, Function, Scope
@@ -83,6 +84,13 @@ class ProjectAnalysis:
         """The named YAML files that name a way to a profiler. Ask once every Python file has been run."""
         documents = (self.index.project.document(Path(file)) for file in self._names.declaring if file in self._named)
         return [each for each in documents if each]
+
+    def unread_declarations(self) -> Iterator[tuple[Site, str]]:
+        """Each of those files that does not parse or is past a limit, with the reason."""
+        for document in self.declaring_files():
+            node = self.known.configs.read(str(document.file), "omegaconf", Site(document, 0, 0))
+            if isinstance(node.value, Opaque):
+                yield node.site, node.value.reason
 
     def run_declarations(self, document: Document) -> None:
         self._declared += filter(None, [declared_in(self.known, self._is_faulty, str(document.file))])

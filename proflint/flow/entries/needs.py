@@ -40,13 +40,19 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     """
     values = [value for record in timeline.records if isinstance(record, Use) for value in _checked(record)]
     held = [each for value in values if isinstance(value, DictObject) for each in value.cells.values.values()]
-    judged = {each for each in judged_in_order(timeline) if is_faulty or each.plan}
+    judged = {each for each in judged_in_order(timeline) if is_faulty or _can_fall_short(each)}
     order = _Order(timeline, judged, is_faulty)
     others = {*order.guards(), *_of_paths(timeline, seen, is_faulty)}
     near = (
         each for each in others if not isinstance(each, Gap) or index.resolve(*each).file not in seen.within_helpers
     )
     return gaps(*values, *held).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
+
+
+def _can_fall_short(profiler: Profiler) -> bool:
+    """No count is too small for a schedule of which no number is known."""
+    plan = profiler.plan
+    return plan is not None and not (plan.unknown >= {"wait", "warmup", "active"} and plan.least.first_recorded == 0)
 
 
 def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[Source]:

@@ -8,6 +8,7 @@ from proflint.flow.domain.hints import is_instantiating_name, serves_tests_of, w
 from proflint.flow.footprint.constructors import Vocabulary
 from proflint.flow.footprint.index import Index, Symbol
 from proflint.flow.footprint.slice import Route, Slice
+from proflint.source.data_files import is_data_path
 from proflint.syntax.outline import Definition
 
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*[.:]\w+")
@@ -31,6 +32,8 @@ class DottedNames:
         if not _DOTTED.fullmatch(text):
             return None
         first, *rest = re.split("[.:]", text)
+        if first == "__main__" and is_data_path(near):
+            return None
         file = near if first == "__main__" else self._index.project.find_from(os.path.dirname(near), first)
         return self._index.resolve(file, tuple(rest)) if file else Symbol(None, (first, *rest))
 
@@ -69,7 +72,10 @@ class DottedNames:
         if top.kind == "module" or (top.file, top.name) not in self._slice.globals:
             return
         for file, data in search.yaml.having(top.name.encode()):
-            if any(top.name in each and self.leads(each, file) for each in _names_in(data)):
+            if any(
+                top.name in each and self.leads(each, top.file if "__main__" in each else file)
+                for each in _names_in(data)
+            ):
                 yield from self._loaders(file, top.name)
         quoted = re.compile(rb"""[.:]%b["']""" % re.escape(top.name.encode()))
         for file in search.with_word(top.name):

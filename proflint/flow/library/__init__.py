@@ -51,6 +51,7 @@ _SPELLINGS = [
         (r"^torch\.(autograd\.(profiler\.)?|_C\._profiler\.)ProfilerActivity\b", "torch.profiler.ProfilerActivity"),
         (r"^torch\.(_C\._)?profiler\._ExperimentalConfig$", "torch.profiler._ExperimentalConfig"),
         (r"^torch\.utils\.data\.data(loader|set)\.", "torch.utils.data."),
+        (r"^torchdata\.(?:\w+\.)+StatefulDataLoader$", "torch.utils.data.DataLoader"),
         (r"^tqdm\.(?:\w+\.)+(tqdm|trange)$", r"tqdm.\1"),
         (r"^omegaconf\.(?:omegaconf|dictconfig)\.", "omegaconf."),
         (r"^hydra\.experimental\.", "hydra."),

@@ -10,7 +10,7 @@ from itertools import dropwhile
 from operator import or_
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, varies
-from proflint.flow.domain.hints import is_accumulation_name
+from proflint.flow.domain.hints import is_accumulation_name, is_reuse_name
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.state import State, Status
 from proflint.flow.timeline.events import (
@@ -206,8 +206,10 @@ def first_sure(groups: Iterable[list[Moment]], is_wrong: Callable[[Moment], bool
 
 
 def _accumulates(header: ir.Stmt | None) -> bool:
+    """Or goes over one batch several times, as policy optimisation does."""
     parts = [header.target, header.iterable] if isinstance(header, ir.For) else [getattr(header, "test", None)]
-    return any(is_accumulation_name(ir.last_name(each)) for part in parts if part for each in ir.within(part))
+    names = [ir.last_name(each) for part in parts if part for each in ir.within(part)]
+    return any(is_accumulation_name(name) or is_reuse_name(name) for name in names)
 
 
 def is_batch_loop(loop: Loop) -> bool:

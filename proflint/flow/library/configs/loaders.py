@@ -36,12 +36,6 @@ _LOADERS: dict[Format, list[str]] = {
 MODELS.update({name: partial(_load, format) for format, names in _LOADERS.items() for name in names})
 
 
-@models("copy.deepcopy")
-def _deepcopy(m: Machine, arguments: Arguments) -> Value | None:
-    source = arguments.get("x", 0)
-    return building.copy_of(m, source, arguments.site, source.is_dotted) if isinstance(source, Section) else None
-
-
 @models("easydict.EasyDict", "addict.Dict", "box.Box", *within("munch", "munchify Munch.fromDict"))
 @models(*within("ml_collections", "ConfigDict config_dict.ConfigDict"))
 def _with_attributes(m: Machine, arguments: Arguments) -> Value | None:

@@ -19,6 +19,7 @@ from proflint.flow.domain.values import (
     Const,
     DictObject,
     Items,
+    ListObject,
     Series,
     Unknown,
     Value,
@@ -97,6 +98,12 @@ class Section(DictObject, Modelled):
 
     def read(self, m: Machine, key: str, depth: int = 0) -> Value | None:
         entry = self.raw(m, key)
+        items = containers.items_of(m, entry) or ()
+        if isinstance(entry, ListObject) and any(isinstance(each, Interpolation) for each in items):
+            level = Section(m.store.allocate(), self.site, (*self.path, key), self)  # For a relative reference.
+            deeper = depth + DEEPEST_CONFIG // 2
+            resolved = [level._resolved(m, each, deeper) if isinstance(each, Interpolation) else each for each in items]
+            return containers.new_list(m, resolved, entry.cells.values["length"])
         return self._resolved(m, entry, depth) if isinstance(entry, Interpolation) else entry
 
     def _resolved(self, m: Machine, entry: Interpolation, depth: int) -> Value:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.conditions import Doubt, Origin
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Unknown
 
@@ -13,7 +13,7 @@ class Mandatory(Unknown):
 
 
 def because(site: Site, reason: str) -> Unknown:
-    return Unknown(frozenset({Origin.UNSEEN}), is_settings=True)
+    return Unknown(frozenset({Origin.UNSEEN, Doubt(site.location, reason)}), is_settings=True)
 
 
 def mandatory(site: Site, name: str) -> Mandatory:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Origin
+from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Doubt, Origin
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     Arguments,
@@ -14,6 +14,7 @@ from proflint.flow.domain.values import (
     Series,
     Unknown,
     Value,
+    gaps,
     has_unseen_base,
     inherits,
 )
@@ -118,7 +119,9 @@ class Drive:
             if each.unit == "batch":
                 self._try_stray_hooks()
 
-        loops.repeat(self.m, Series(count, defaults if count.high else NO_DEFAULTS), role, self.site, body)
+        doubts = frozenset(source for source in gaps(*self.settings) if isinstance(source, Doubt))
+        series = Series(count, defaults if count.high else NO_DEFAULTS, taint=doubts)
+        loops.repeat(self.m, series, role, self.site, body)
 
     def _count(self, unit: hooks.Unit) -> Count:
         if unit == "action":

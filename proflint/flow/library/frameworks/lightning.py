@@ -36,6 +36,8 @@ from proflint.flow.interpreter.arithmetic import truth
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.configs import building
+from proflint.flow.library.configs.sections import Section
 from proflint.flow.library.frameworks import driver
 from proflint.flow.library.registry import Framework, models, within
 from proflint.flow.library.torch import profilers, tensors
@@ -367,9 +369,16 @@ def _share(count: Count, fraction: float) -> Count:
 
 
 @models("copy.deepcopy")
-def _deep_copy(m: Machine, arguments: Arguments) -> None:
-    copied = arguments.get("x", 0)
-    if m.labelled is None or copied is None:
+def _deep_copy(m: Machine, arguments: Arguments) -> Value | None:
+    copied = arguments.get("x", 0) or NONE
+    if isinstance(copied, Section):
+        return building.copy_of(m, copied, arguments.site, copied.is_dotted)
+    _note_copy(m, copied, arguments)
+    return None
+
+
+def _note_copy(m: Machine, copied: Value, arguments: Arguments) -> None:
+    if m.labelled is None:
         return
     profiler, model, facts = m.labelled
     m.need(copied)
