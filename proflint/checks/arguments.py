@@ -220,7 +220,8 @@ def _schedule_values(arguments: Arguments) -> Iterator[Problem]:
 
 def _schedule_given(arguments: Arguments) -> Iterator[Problem]:
     value = arguments.get("schedule")
-    if isinstance(value, External) and value.name == "torch.profiler.schedule":
+    function = value.callee if isinstance(value, Partial) else value
+    if isinstance(function, External) and function.name == "torch.profiler.schedule":
         what = "the function `schedule` itself, uncalled"
     elif isinstance(value, DictObject) and value.cells.values.keys() - {OTHER_KEYS}:
         what = "a dictionary"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from proflint import lint_paths
+from proflint import find_profilers, lint_paths
 
 IMPORTS = """\
 import argparse, copy, json, os, sys, tomllib
@@ -45,6 +45,7 @@ FILES = {
             from deeper import stretch
             stretch(settings["run"])
     """,
+    "settings.py": "from helpers import load\nCONFIG = load('conf/short.yaml')",
     "deeper.py": "def stretch(run):\n    run['steps'] *= 10\n",
 }
 LOAD = 'cfg = yaml.safe_load(open("conf/short.yaml"))\n'
@@ -94,7 +95,29 @@ def settings_shown(finding):
             wandb.init(config=OmegaConf.to_container(cfg, resolve=True))
             train(cfg.run.steps)
         """,
+        """
+        @hydra.main(str(Path(__file__).parent / "conf"), "short")
+        @torch.distributed.elastic.multiprocessing.errors.record
+        def main(cfg):
+            train(cfg.run.steps)
+        main()
+        """,
         'with hydra.initialize(config_path="conf"):\n    cfg = hydra.compose("short")' + TRAIN,
+        PARSER.format('"--config"') + 'cfg = OmegaConf.load(args.config or "conf/short.yaml")' + TRAIN,
+        PARSER.format('"--steps", type=int') + LOAD + 'train(args.steps or cfg["run"]["steps"])',
+        PARSER.format('"-n", default=None') + OMEGA + "if args.n is not None:\n    cfg.run.steps = args.n" + TRAIN,
+        'def main(path="conf/short.yaml"):\n    train(OmegaConf.load(path).run.steps)\nfire.Fire(main)',
+        "from settings import CONFIG as cfg" + TRAIN,
+        """
+        class Job:
+            def __init__(self, path):
+                self.cfg = OmegaConf.load(path)
+                self.model = Model(self.cfg)
+            def run(self):
+                train(self.cfg.run.steps)
+        Job("conf/short.yaml").run()
+        """,
+        LOAD + "for name in cfg:\n    print(name, cfg[name])\nfor name, part in cfg.items():\n    log(part)" + TRAIN,
         LOAD + "wandb.init(config=cfg)" + TRAIN,
         LOAD + "from helpers import describe\ndescribe(cfg)" + TRAIN,
         LOAD + "cfg = copy.deepcopy(cfg)" + TRAIN,
@@ -147,6 +170,9 @@ def test_json_and_toml_have_lines_too(project, code, place):
         LOAD + 'for key, value in overrides():\n    cfg[key]["steps"] = value' + TRAIN,
         LOAD + 'for part in cfg.values():\n    part["steps"] = 100' + TRAIN,
         LOAD + 'train(int(os.environ.get("STEPS", cfg["run"]["steps"])))',
+        LOAD + "for part in cfg.values():\n    part.update(overrides())" + TRAIN,
+        LOAD + "node = cfg\nfor key in keys()[:-1]:\n    node = node[key]\nnode[keys()[-1]] = 100" + TRAIN,
+        PARSER.format('"steps", type=int') + LOAD + 'train(args.steps or cfg["run"]["steps"])',
         LOAD + 'train(max(cfg["run"]["steps"], 14))',
         LOAD + 'if cfg["profile"]:\n    train(cfg["run"]["steps"])',
         LOAD + 'if cfg.get("trace", False):\n    train(cfg["run"]["steps"])',
@@ -283,3 +309,53 @@ def test_a_named_file_gets_the_findings_that_it_has_a_part_in(project, name, loa
 )
 def test_ignore_comments_work_in_yaml(project, text, rules):
     assert [each.rule for each in project(program(LOAD + TRAIN) | {"conf/short.yaml": text})] == rules
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "place", "reason"),
+    [
+        (OMEGA, "run:\n  steps: ???", "short.yaml", "`run.steps` is mandatory"),
+        (OMEGA, "run:\n  steps: ${oc.env:STEPS,4}", "short.yaml", "`run.steps` comes from the environment"),
+        (OMEGA, "run:\n  steps: ${eval:2*2}", "short.yaml", "a resolver"),
+        (OMEGA, "run:\n  steps: ${run.steps}", "short.yaml", "a key that is not in sight"),
+        (LOAD, "run:\n  steps: !env STEPS", "short.yaml", "the tag `!env`"),
+        (LOAD, "run:\n  steps: [", "main.py", "short.yaml:2 was not read: invalid YAML"),
+        (LOAD, LAUGHS, "main.py", "limit of 10,000 values"),
+        ("cfg = yaml.safe_load(open(sys.argv[1]))", "", "main.py", "chosen when the program runs"),
+        (
+            "cfg = OmegaConf.merge(OmegaConf.load('conf/short.yaml'), OmegaConf.load(sys.argv[1]))",
+            "",
+            "main.py",
+            "chosen",
+        ),
+        ("cfg = OmegaConf.load('absent.yaml')", "", "main.py", "absent.yaml is not a file of the project"),
+        (
+            "hydra.initialize('conf')\ncfg = hydra.compose('short')",
+            "defaults:\n- run: ???",
+            "short.yaml",
+            "`run` is chosen",
+        ),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_coverage_says_why_a_setting_is_not_known(project, tmp_path, code, text, place, reason):
+    assert project(program(code + TRAIN) | {"conf/short.yaml": text}) == []
+    (profiler,) = find_profilers(tmp_path)
+    assert profiler.checked == "partly"
+    assert [Path(each.location.path).name for each in profiler.reasons if reason in each.message] == [place]
+
+
+def test_transformers_takes_its_arguments_from_a_file(project):
+    code = """
+        import transformers
+
+        class Stepper(transformers.TrainerCallback):
+            def on_step_end(self, *args, **more):
+                prof.step()
+
+        (args,) = transformers.HfArgumentParser(transformers.TrainingArguments).parse_json_file("args.json")
+        with profile(schedule=schedule(wait=10, warmup=1, active=3), on_trace_ready=print) as prof:
+            transformers.Trainer(model(), args, callbacks=[Stepper()]).train()
+    """
+    (finding,) = project(program(code) | {"args.json": '{"max_steps": 5}'})
+    assert (finding.rule, settings_shown(finding)) == ("schedule-exceeds-loop", [("args.json", 1)])

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from proflint import find_profilers
+
 TRACING = """
     from torch.profiler import profile, schedule, tensorboard_trace_handler
 
@@ -16,6 +18,7 @@ PLAN = "{_target_: torch.profiler.schedule, wait: 10, warmup: 1, active: 3, repe
 HANDLER = "{_target_: torch.profiler.tensorboard_trace_handler, dir_name: t}"
 TORCH = f"{{_target_: torch.profiler.profile, schedule: {PLAN}, on_trace_ready: {HANDLER}}}"
 LIGHTNING = f"{{_target_: lightning.pytorch.profilers.PyTorchProfiler, schedule: {PLAN}}}"
+LIMITS = "_target_: lightning.Trainer, max_epochs: 1, limit_train_batches: 8"
 MODEL = """
     import lightning as L
 
@@ -187,8 +190,11 @@ def test_limits_that_the_primary_config_raises_are_no_finding(project, option):
             "      init_args:\n        sort_by_key: cpu_tim",
             [("invalid-argument", 6)],
         ),
-        (trainer(8, f"profiler: {LIGHTNING}"), []),
-        (trainer(8, f"profiler: {LIGHTNING}\nlimit_val_batches: 0"), [("schedule-exceeds-loop", 1)]),
+        (trainer(8, f"profiler: {LIGHTNING}"), [("schedule-exceeds-loop", 1)]),
+        (f"trainer: {{{LIMITS}}}\nprofiler: {LIGHTNING}", [("schedule-exceeds-loop", 1)]),
+        (f"trainer: {{{LIMITS}, profiler: '${{it}}'}}\nit: {LIGHTNING}", [("schedule-exceeds-loop", 1)]),
+        (f"trainer: {{{LIMITS}, profiler: {LIGHTNING}}}\nmodel: {{_target_: vendor.MayValidate}}", []),
+        (TORCH.replace("wait:", "_partial_: true, wait:"), [("invalid-argument", 1)]),
         (trainer("???", f"profiler: {LIGHTNING}\nlimit_val_batches: 0"), []),
     ],
 )
@@ -227,3 +233,62 @@ def test_no_fix_adds_a_keyword_to_instantiate(project):
     code = "with instantiate(cfg.it) as prof:\n    work()\nprof.export_stacks('s')"
     (finding,) = project(with_hydra("it: {_target_: torch.profiler.profile}", code))
     assert (Path(finding.path).name, finding.rule, finding.fix) == ("main.py", "missing-option", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [(trainer("???", f"profiler: {LIGHTNING}"), "`limit_train_batches` is mandatory"), (TORCH + "}", "invalid YAML")],
+)
+def test_coverage_lists_a_profiler_that_only_yaml_declares(project, tmp_path, text, reason):
+    assert project({"alone.yaml": text}) == []
+    (profiler,) = find_profilers(tmp_path)
+    assert Path(profiler.path).name == "alone.yaml"
+    assert any(reason in each.message for each in profiler.reasons)
+
+
+def test_a_stage_is_judged_through_the_helpers_of_a_template(project):
+    helpers = """
+        import hydra
+
+        def task(function):
+            def wrapper(cfg):
+                try:
+                    return function(cfg=cfg)
+                finally:
+                    print(cfg.get("output_dir"))
+            return wrapper
+
+        def show(cfg):
+            for name in cfg:
+                print(cfg[name])
+
+        def instantiate_all(group):
+            return [hydra.utils.instantiate(each) for _, each in group.items() if "_target_" in each]
+    """
+    main = """
+        import hydra
+        from helpers import instantiate_all, show, task
+
+        @task
+        def train(cfg):
+            model = hydra.utils.instantiate(cfg.model)
+            trainer = hydra.utils.instantiate(cfg.trainer, logger=instantiate_all(cfg.logger))
+            if cfg.get("train"):
+                trainer.fit(model=model, datamodule=hydra.utils.instantiate(cfg.data))
+
+        @hydra.main(version_base="1.3", config_path="../conf", config_name="train.yaml")
+        def main(cfg):
+            show(cfg)
+            train(cfg)
+    """
+    settings = """
+        defaults: [_self_, {trainer: default}, {experiment: null}, {optional local: default}, {hydra: default}]
+        train: true
+        model: {_target_: model.Model}
+        data: {_target_: vendor.Data}
+        logger: {csv: {_target_: lightning.pytorch.loggers.CSVLogger, save_dir: "${hydra:runtime.output_dir}"}}
+    """
+    files = {"src/helpers.py": helpers, "src/train.py": main, "src/model.py": MODEL, "conf/train.yaml": settings}
+    (finding,) = project(files | {"conf/trainer/default.yaml": trainer(8, f"profiler: {LIGHTNING}")})
+    assert (Path(finding.path).name, finding.rule) == ("train.py", "schedule-exceeds-loop")
+    assert "`trainer.limit_train_batches=8`" in finding.message

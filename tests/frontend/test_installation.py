@@ -1,6 +1,7 @@
 """The project as others install it. These need a package index; `scripts/check-packages` does the full matrix."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -83,5 +84,11 @@ def test_the_real_pre_commit(repository, tmp_path, write, monkeypatch):
     passed = hook()
     assert passed.returncode == 0, passed.stdout
     assert passed.stdout.replace(".", "") == "proflintPassed\n"
+
+    loading = "import yaml\n" + re.sub(r"range\(\w+\)", "range(yaml.safe_load(open('run.yaml'))['steps'])", GOOD)
+    write("train.py", loading), write("run.yaml", "steps: 100")
+    succeed("git", "add", "."), succeed(*git, "commit", "-m", "Train")
+    write("run.yaml", "steps: 1")
+    assert "run.yaml:1:1: warning[schedule-exceeds-loop]" in hook().stdout
     installed = {path.name for path in tmp_path.glob("hooks/*/py_env*/lib/*/site-packages/*")}
     assert installed & {"proflint", "torch"} == {"proflint"}

@@ -27,6 +27,10 @@ def test_libcst_is_imported_only_for_a_profiler_and_torch_never(write):
     assert not imported("plain.py") & {"libcst", "torch", "pygls", "pathspec"}
     write("plain.ipynb", notebook("import torch\n!ls", "time torch.ones(1)", "TODO write this"))
     assert not imported("plain.ipynb") & {"libcst", "torch", "pygls", "pathspec", "IPython"}
+    write("plain/train.py", "import yaml\nyaml.safe_load(open('run.yaml'))"), write("plain/run.yaml", "_target_: a.B")
+    assert not imported("plain") & {"libcst", "yaml"}
+    assert not imported("--force-exclude", "plain/run.yaml") & {"libcst", "yaml"}
+    assert "yaml" not in imported("bad.py")
     assert imported("bad.py") & {"libcst", "torch", "pygls"} == {"libcst"}
     assert not os.path.exists("ran")
 

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from tests.lsp.programs import MISSING_STEP, TOO_SHORT
 
+SUFFIXES = ("py", "yaml", "yml", "json", "toml")
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 
@@ -10,12 +13,22 @@ async def test_a_watched_configuration_change_is_picked_up(editor, tmp_path):
     assert await editor.next_rules(uri) == ["missing-step"]
     [registration] = editor.registrations
     patterns = {watcher["globPattern"] for watcher in registration.register_options["watchers"]}
-    assert patterns == {"**/pyproject.toml", "**/proflint.toml", "**/*.py"}
+    assert patterns == {"**/pyproject.toml", "**/proflint.toml", *(f"**/*.{s}" for s in SUFFIXES)}
 
     editor.write(tmp_path / "pyproject.toml", '[tool.proflint]\nignore = ["missing-step"]\n')
     assert await editor.next_rules(uri) == []
     editor.write(tmp_path / "pyproject.toml", "[tool.proflint]\n")
     assert await editor.next_rules(uri) == ["missing-step"]
+
+
+async def test_a_change_to_a_file_that_the_program_loads_is_picked_up(editor, tmp_path):
+    program = "import yaml\n" + re.sub(r"range\(\w+\)", "range(yaml.safe_load(open('run.yaml'))['steps'])", TOO_SHORT)
+    (tmp_path / "run.yaml").write_text("steps: 2\n")
+    uri = editor.open(tmp_path / "train.py", program)
+    (diagnostic,) = await editor.next_diagnostics(uri)
+    assert (tmp_path / "run.yaml").as_uri() in [each.location.uri for each in diagnostic.related_information]
+    editor.write(tmp_path / "run.yaml", "steps: 2000\n")
+    assert await editor.next_rules(uri) == []
 
 
 async def test_without_a_watcher_the_next_save_picks_it_up(plain_editor, tmp_path):

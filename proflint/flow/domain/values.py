@@ -459,6 +459,11 @@ def text(value: Value | None) -> str | None:
     return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
 
 
+def default_of_option(value: Value) -> Value | None:
+    """For a command-line option, what it is if it is left out."""
+    return value.recipe[1][0] if isinstance(value, Unknown) and value.recipe and value.recipe[0] == "default" else None
+
+
 def prefix_of(value: Value | None) -> str:
     value = value and value.as_text()
     return value.prefix if isinstance(value, Unknown) else text(value) or ""

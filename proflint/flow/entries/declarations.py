@@ -1,13 +1,14 @@
 """Entry points for the profilers that a YAML file declares, and that no run of a program has built."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from proflint import syntax
 from proflint.flow.configs.defaults_list import Layer, compose
 from proflint.flow.configs.nodes import Node, Opaque
-from proflint.flow.domain.values import Arguments, Const, Instance, Partial, Unknown, Value
+from proflint.flow.domain.site import Site
+from proflint.flow.domain.values import Arguments, Const, Instance, Partial, Unknown, Value, text
 from proflint.flow.entries.runs import Entry, Judge, Runner
 from proflint.flow.interpreter import calls
 from proflint.flow.interpreter.machine import Knowledge, Machine
@@ -26,8 +27,10 @@ def declared_in(known: Knowledge, is_faulty: Judge, file: str) -> Entry | None:
         return None
     declarations, blank = _Declarations(known, file, root), Document.from_script("", file)
     runner, entry = Runner(known, is_faulty, blank, syntax.parse(blank)), Entry(root.site.document, frozenset())
-    for path, node in list(declarations.outermost(root, ())):
-        runner.run(entry, partial(declarations.run, path, node))
+    for path, node in declarations.trainers():
+        runner.run(entry, partial(declarations.run_trainer, path, node))
+    for path, node in declarations.others():
+        runner.run(entry, partial(declarations.build, path, node))
     entry.executed = {}  # What it calls is still judged as its other users may call it.
     return entry
 
@@ -50,32 +53,43 @@ class _Declarations:
         name = node.text_of("_target_")
         return bool(self._known.names.keyword_needed(name, self._file)) if name else path[-1:] == ("trainer",)
 
-    def outermost(self, node: Node, path: _Path) -> Iterator[tuple[_Path, Node]]:
-        if self._is_new(node) or (self._is_trainer(node, path) and any(map(self._is_new, node.walk()))):
-            yield path, node
-            return
-        for key, child in enumerate(node.value) if isinstance(node.value, list) else node.entries.items():
-            yield from self.outermost(child, (*path, str(key)))
+    def trainers(self) -> Iterator[tuple[_Path, Node]]:
+        found = _outermost(self._root, (), self._is_trainer)
+        return (each for each in found if any(map(self._is_new, self._root.walk())))
 
-    def run(self, path: _Path, node: Node, m: Machine) -> None:
+    def others(self) -> Iterator[tuple[_Path, Node]]:
+        return _outermost(self._root, (), lambda node, path: self._is_new(node))
+
+    def _builder(self, m: Machine, site: Site) -> targets.Builder:
+        return targets.Builder(m, targets.HYDRA if self._is_hydra else targets.CLASS_PATH, site)
+
+    def build(self, path: _Path, node: Node, m: Machine) -> None:
+        """Only its arguments can be judged."""
+        whole, package = self._settings(m)
+        site = _site_of(node)
+        more = Arguments(site, more_keywords=self._is_hydra)  # Whoever instantiates it may pass more.
+        built = self._builder(m, site).build(_select(m, whole, (*package, *path)), more)
+        calls.hand_to_users(m, targets.call_by_name(m, built, more) if isinstance(built, Partial) else built)
+        m.seen.shared.update(m.seen.profilers.values())
+
+    def run_trainer(self, path: _Path, node: Node, m: Machine) -> None:
         whole, package = self._settings(m)
         section, parent = (_select(m, whole, (*package, *path)[:end]) for end in (None, -1))
         if not isinstance(section, Section):
             return
-        site = next(filter(None, map(node.entries.get, _KEYS)), node).site
-        builder = targets.Builder(m, targets.HYDRA if self._is_hydra else targets.CLASS_PATH, site)
-        if not self._is_trainer(node, path):
-            more = Arguments(site, more_keywords=self._is_hydra)  # Whoever instantiates it may pass more.
-            built = builder.build(section, more)
-            calls.hand_to_users(m, targets.call_by_name(m, built, more) if isinstance(built, Partial) else built)
-            m.seen.shared.update(m.seen.profilers.values())
-            return
-        model = builder.build(_select(m, parent, ("model",)))
-        if not isinstance(model, Instance) and self._never_validates():
-            section.write(m, "limit_val_batches", Const(0))
+        site, beside = _site_of(node), _select(m, parent, ("profiler",))
+        is_lightnings = (text(_select(m, beside, ("_target_",))) or "").endswith("PyTorchProfiler")
+        if is_lightnings and path and isinstance(beside, Section) and beside.site.document is site.document:
+            section.write(m, "profiler", section.read(m, "profiler") or beside)
+        declared_model = _select(m, parent, ("model",))
+        model = self._builder(m, site).build(declared_model)
+        if not isinstance(model, Instance):
+            model = Unknown()
+            if self._never_validates(isinstance(declared_model, Section)):
+                section.write(m, "limit_val_batches", Const(0))
         if self._is_hydra:
             section.write(m, "_target_", _TRAINER)
-            trainer = builder.build(section)
+            trainer = self._builder(m, site).build(section)
         else:
             lightning_cli.with_full_names(m, section)
             trainer = lightning_cli.build(m, m.library.named("lightning.Trainer"), section, site)
@@ -83,7 +97,7 @@ class _Declarations:
         if self._file in self._known.configs.loaded or path[-2:-1] in (("validate",), ("test",), ("predict",)):
             m.seen.shared.update(m.seen.profilers.values())
         else:
-            calls.call_method(m, trainer, "fit", Arguments(site, [model if isinstance(model, Instance) else Unknown()]))
+            calls.call_method(m, trainer, "fit", Arguments(site, [model]))
 
     def _settings(self, m: Machine) -> tuple[Value, _Path]:
         """The configuration that the file is a part of, and where in that its content is."""
@@ -101,10 +115,23 @@ class _Declarations:
         below = Node(Opaque("other files of the defaults list may add to it"), self._root.entries["defaults"].site)
         return hydra.merged(m, [Layer((), below), Layer((), content)], site), ()
 
-    def _never_validates(self) -> bool:
+    def _never_validates(self, names_a_model: bool) -> bool:
         """Lightning counts validation batches apart, and they could carry the schedule through."""
         search = self._known.index.search
-        return bool(search.with_word("training_step")) and not search.with_word("validation_step")
+        is_in_sight = bool(search.with_word("training_step")) or not names_a_model
+        return is_in_sight and not search.with_word("validation_step")
+
+
+def _outermost(node: Node, path: _Path, is_wanted: Callable[[Node, _Path], bool]) -> Iterator[tuple[_Path, Node]]:
+    if is_wanted(node, path):
+        yield path, node
+        return
+    for key, child in enumerate(node.value) if isinstance(node.value, list) else node.entries.items():
+        yield from _outermost(child, (*path, str(key)), is_wanted)
+
+
+def _site_of(node: Node) -> Site:
+    return next(filter(None, map(node.entries.get, _KEYS)), node).site
 
 
 def _select(m: Machine, settings: Value, path: _Path) -> Value:

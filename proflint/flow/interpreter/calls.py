@@ -26,6 +26,7 @@ from proflint.flow.domain.values import (
     Unloaded,
     Value,
     alternatives,
+    default_of_option,
     defaults_of,
     gaps,
     has_unseen_base,
@@ -43,6 +44,7 @@ from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.interpreter.reach import FOR_USERS
+from proflint.source.data_files import is_data_path
 
 _LAYER = re.compile(r"torch\.nn\.(?!Parameter|Buffer)[A-Z]\w+")
 
@@ -97,7 +99,8 @@ def decorate(m: Machine, decorator: Value, subject: Value, arguments: Arguments)
 
 
 def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> Value:
-    if gaps(callee) and profilers_in(m, *arguments.values()):
+    settings = [each for each in arguments.values() if each.is_loaded]
+    if gaps(callee) and (profilers_in(m, *arguments.values()) or slicing.is_followed(m, *settings)):
         m.need(callee)
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
     m.work(work_of_method(name))
@@ -245,8 +248,9 @@ def hand_to_users(m: Machine, *values: Value) -> None:
 
 
 def _is_usual(default: Value) -> bool:
-    is_option = isinstance(default, Unknown) and default.recipe is not None and default.recipe[0] == "default"
-    return is_option or default.is_loaded or bool(defaults_of(default))
+    path = (default_of_option(default) or default).as_text()
+    is_a_file = is_data_path(text(path) or "") or (path is not default and not is_none(path))
+    return is_a_file or default.is_loaded or bool(defaults_of(default))
 
 
 def _unknown_arguments(function: Function | None, given: Arguments) -> Arguments:

@@ -211,6 +211,15 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
                     m.store.write(owner.cells, key, Unknown())
         elif isinstance(owner, Unknown) and (name := text(index)):
             objects.assign_setting(m, owner, name, value)
+        elif isinstance(owner, Unknown):
+            change_loose_settings(m, None)
+
+
+def change_loose_settings(m: Machine, name: str | None) -> None:
+    """For when the program assigns this key, or any, of something unknown."""
+    for mapping in m.seen.loose:
+        for key in [*mapping.cells.values, OTHER_KEYS] if name is None else mapping.cells.values.keys() & {name}:
+            m.store.write(mapping.cells, key, Unknown())
 
 
 def delete_item(m: Machine, owner: Value, index: Value) -> None:

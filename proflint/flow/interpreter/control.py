@@ -6,9 +6,23 @@ from typing import Literal
 
 from proflint.flow.domain.conditions import Atom, Condition, Guard, NothingRaised, both, negate, taint_of, varies
 from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_FACTS
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, read
-from proflint.flow.domain.values import NONE, UNBOUND, Choice, Unknown, Value, alternatives, identity, is_scalar, taint
+from proflint.flow.domain.values import (
+    NONE,
+    UNBOUND,
+    Choice,
+    Const,
+    Unknown,
+    Value,
+    alternatives,
+    default_of_option,
+    identity,
+    is_none,
+    is_scalar,
+    taint,
+)
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Departure, Machine, PathEnds, Target
 from proflint.flow.timeline.events import EXITED, RAISED, Attempt, Jump, Label, Landing, Maybe, Node, Protected
@@ -100,6 +114,9 @@ def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
         return then if guard else otherwise
     if identity(then) == identity(otherwise):
         return then
+    for option, setting in ((then, otherwise), (otherwise, then)):
+        if is_none(default_of_option(option)) and isinstance(setting, Const) and settings_among(setting.defaults):
+            return setting  # It is a default already: that an option can override it adds nothing.
     if (
         then is UNBOUND
         and isinstance(otherwise, Choice)

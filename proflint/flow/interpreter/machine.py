@@ -177,6 +177,8 @@ class Observations:
     """Above zero while one may be running."""
     is_distributed: bool = False
     changes_folder: bool = False
+    loose: dict[DictObject, None] = field(default_factory=dict)
+    """The mappings of settings that some unknown value may be."""
     calls_by_name: bool = False
     """Whether code of the project was imported by a string, which no footprint follows."""
     switches: dict[Value, Unknown] = field(default_factory=dict)

@@ -35,7 +35,7 @@ from proflint.flow.domain.values import (
     taint,
     text,
 )
-from proflint.flow.interpreter import calls, fields, implicit, managers, modules, statements, uses
+from proflint.flow.interpreter import calls, containers, fields, implicit, managers, modules, statements, uses
 from proflint.flow.interpreter.control import choose, for_each_alternative, without
 from proflint.flow.interpreter.escapes import escape, profilers_in, put, reflect
 from proflint.flow.interpreter.machine import Frame, Machine
@@ -80,6 +80,7 @@ def assign_setting(m: Machine, owner: Unknown, name: str, value: Value) -> None:
     """A flag is remembered, or the dotted name of a way to a profiler. Of anything else, only that it has changed."""
     is_flag = isinstance(value, Const) and (isinstance(value.value, bool) or m.known.names.leads(text(value), m.home))
     changed = replace(m.fresh(owner, value, unknown_setting(name)), is_settings=True)
+    containers.change_loose_settings(m, name)
     m.store.write(m.setting_cells, (owner, name), value if is_flag else changed)
 
 

@@ -27,7 +27,7 @@ from proflint.flow.domain.values import (
 )
 from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
 from proflint.flow.footprint.constructors import Vocabulary
-from proflint.flow.interpreter import calls, fields, implicit, managers, objects, uses
+from proflint.flow.interpreter import calls, containers, fields, implicit, managers, objects, uses
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.configs import hydra, lightning_cli, loaders, omegaconf, streams, targets  # noqa: F401
@@ -155,6 +155,8 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
         return calls.with_unknown_arguments(m, receiver, None, Arguments(arguments.site))
     if isinstance(receiver, Const) and (parts := targets.split_name(m, receiver, name, arguments)):
         return parts
+    if isinstance(receiver, Unknown) and name in ("update", "merge_with"):
+        containers.change_loose_settings(m, None)
     if isinstance(receiver, Unknown) and streams.spelled(receiver):
         return streams.call_path_method(m, receiver, name, arguments)
     if text(receiver) is not None:

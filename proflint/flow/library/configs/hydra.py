@@ -16,6 +16,7 @@ from proflint.flow.library.configs.sections import Section
 from proflint.flow.library.configs.unknowns import because
 from proflint.flow.library.python.contexts import NullContext
 from proflint.flow.library.registry import models
+from proflint.syntax import ir
 
 _FOLDER = "hydra's config folder"
 
@@ -65,13 +66,18 @@ class _Main(Modelled):
     site: Site
 
     def call(self, m: Machine, arguments: Arguments) -> Value | None:
-        function = arguments.get("", 0)
+        given, statement = arguments.get("", 0), m.frame.statement
+        function = given
+        if isinstance(given, Unknown) and isinstance(statement, ir.Define):
+            function = m.definitions.get(statement.code)
         if not isinstance(function, Function) or not function.code.parameters:
             return None
         settings, first = _composed(m, self.folder, self.name, [], self.site), function.code.parameters[0]
         if first.kind != "positional":
             return Partial(function, (settings,))
-        return replace(function, defaults=function.defaults | {first.name: settings})
+        configured = replace(function, defaults=function.defaults | {first.name: settings})
+        m.definitions[function.code] = configured  # For its run as an entry point, if unseen code has wrapped it.
+        return configured if function is given else given
 
 
 @models("hydra.main")

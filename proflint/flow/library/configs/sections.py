@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from proflint.flow.domain.conditions import Origin, Taint
+from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.hints import is_rank_name
-from proflint.flow.domain.limits import DEEPEST_CONFIG, MOST_ALTERNATIVES
+from proflint.flow.domain.limits import DEEPEST_CONFIG
 from proflint.flow.domain.settings import Setting
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
@@ -18,7 +19,6 @@ from proflint.flow.domain.values import (
     Arguments,
     Const,
     DictObject,
-    Items,
     ListObject,
     Series,
     Unknown,
@@ -28,7 +28,7 @@ from proflint.flow.domain.values import (
     text,
     with_gaps,
 )
-from proflint.flow.interpreter import containers, control
+from proflint.flow.interpreter import containers
 from proflint.flow.interpreter.arithmetic import join_texts
 from proflint.flow.interpreter.escapes import escape, put
 from proflint.flow.interpreter.machine import Machine
@@ -85,7 +85,7 @@ class Section(DictObject, Modelled):
         options = alternatives(entry)
         is_stale = self.cells.exposed and any(isinstance(each, Const) and not each.defaults for each in options)
         is_scalar = all(each.is_scalar for each in options)
-        if self.pending(m) or self.cells.is_unreliable or UNBOUND in options or is_stale:
+        if self.pending(m) or UNBOUND in options or is_stale:
             escape(m, *(each for each in options if not each.is_scalar and not each.is_loaded))
             return with_gaps(self._unseen(m, key), gaps(entry) | self.pending(m))
         # A launcher gives each process its own rank, whatever the file says.
@@ -138,7 +138,7 @@ class Section(DictObject, Modelled):
         return found
 
     def is_open(self, m: Machine) -> bool:
-        return OTHER_KEYS in self.cells.values or bool(self.pending(m)) or self.cells.is_unreliable
+        return OTHER_KEYS in self.cells.values or bool(self.pending(m))
 
     def names(self) -> list[str]:
         return [key for key in self.cells.values if isinstance(key, str)]
@@ -162,15 +162,11 @@ class Section(DictObject, Modelled):
         return self._any_entry(m)
 
     def _any_entry(self, m: Machine) -> Value:
-        """A section stays in sight, since the program may change it through what it gets here."""
-        parts, other = [each for each in self.parts() if isinstance(each, Section)], m.fresh(self)
-        escape(m, *(each for each in self.parts() if not each.is_scalar and not each.is_loaded))
-        if len(parts) < MOST_ALTERNATIVES and not m.followed_finder.leading([*parts]):
-            return control.one_of([*parts, other], other)
-        escape(m, *parts)
-        for part in parts:
-            part.cells.is_unreliable = True
-        return other
+        """If that is a section, the program may now change it through a value that is not known."""
+        held = list(self.parts())
+        escape(m, *held)
+        m.seen.loose.update(dict.fromkeys(each for each in reachable(held) if isinstance(each, Section)))
+        return m.fresh(self)
 
     def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
         key = text(left) if symbol == "in" else None
@@ -192,10 +188,7 @@ class Section(DictObject, Modelled):
         if name == "get":
             return self._any_entry(m)
         if name in ("values", "items"):
-            is_pair = name == "items"
-            return Series(
-                ANY, element=lambda _: Items((m.fresh(), self._any_entry(m))) if is_pair else self._any_entry(m)
-            )
+            self._any_entry(m)
         if name == "copy":
             copy = replace(self, cells=m.store.allocate())
             copy.is_followed = self.is_followed

@@ -8,7 +8,19 @@ from proflint.flow.configs.nodes import Format, Node, Opaque
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.limits import LONGEST_TEXT
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import NONE, Arguments, Choice, Const, Unknown, Value, integer, text
+from proflint.flow.domain.values import (
+    NONE,
+    Arguments,
+    Choice,
+    Const,
+    Unknown,
+    Value,
+    alternatives,
+    default_of_option,
+    integer,
+    is_none,
+    text,
+)
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
@@ -30,6 +42,9 @@ _ON_PATHS: dict[Hashable, Callable[..., str]] = {
 def spelled(value: Value, room: int = 32) -> str | None:
     """The text of a path, if every option that it is made of is left at its default."""
     value = value.as_text()
+    if isinstance(value, Choice):
+        given = [each for each in alternatives(value) if not is_none(default_of_option(each))]
+        return spelled(given[0], room - 1) if len(given) == 1 else None
     if isinstance(value, Const):
         return text(value) or (None if integer(value) is None else str(value.value))
     if not isinstance(value, Unknown) or value.recipe is None or value.recipe[0] not in _ON_PATHS or room <= 0:

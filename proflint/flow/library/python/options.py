@@ -15,6 +15,7 @@ from proflint.flow.domain.values import (
     Instance,
     Unknown,
     Value,
+    integer,
     text,
 )
 from proflint.flow.interpreter import calls, containers, objects
@@ -41,8 +42,9 @@ def _option(arguments: Arguments, default: Value | None, takes_several: bool) ->
     name = name.lstrip("-").replace("-", "_")
     is_number = isinstance(default, Const) and type(default.value) is int and not takes_several
     unknown = objects.unknown_setting(name)
-    if default and not takes_several and not arguments.more_keywords and "required" not in arguments.keywords:
-        unknown.recipe = "default", (default,)
+    is_optional = (default or flag.startswith("-")) and integer(arguments.get("required") or Const(False)) == 0
+    if is_optional and not takes_several and not arguments.more_keywords:
+        unknown.recipe = "default", (default or NONE,)
     return name, objects.as_default(default, flag) if default and is_number and not arguments.more_keywords else unknown
 
 

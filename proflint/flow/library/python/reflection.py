@@ -87,7 +87,7 @@ def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
     if (known := text(name)) is not None:
         objects.set_attribute(m, owner, known, value)
         return NONE
-    if owner.is_loaded:
+    if owner.is_loaded or isinstance(owner, Unknown):
         containers.set_item(m, owner, name, value)
     elif isinstance(owner, Instance | Class):
         owner.cells.is_unreliable = True
