@@ -1,5 +1,6 @@
 """Values that a program loads from YAML, JSON and TOML files."""
 
+import json
 import textwrap
 from pathlib import Path
 
@@ -40,6 +41,13 @@ FILES = {
 
         def lengthen(settings):
             settings["run"]["steps"] = 100
+
+        def set_steps(run):
+            run["steps"] = 100
+
+        class Tuner:
+            def adjust(self, settings):
+                settings.run.steps = 100
 
         def lengthen_elsewhere(settings):
             from deeper import stretch
@@ -107,6 +115,8 @@ def settings_shown(finding):
         PARSER.format('"--steps", type=int') + LOAD + 'train(args.steps or cfg["run"]["steps"])',
         PARSER.format('"-n", default=None') + OMEGA + "if args.n is not None:\n    cfg.run.steps = args.n" + TRAIN,
         'def main(path="conf/short.yaml"):\n    train(OmegaConf.load(path).run.steps)\nfire.Fire(main)',
+        LOAD
+        + 'parser = argparse.ArgumentParser()\nparser.set_defaults(**cfg["run"])\ntrain(parser.parse_args().steps)',
         "from settings import CONFIG as cfg" + TRAIN,
         """
         class Job:
@@ -173,6 +183,19 @@ def test_json_and_toml_have_lines_too(project, code, place):
         LOAD + "for part in cfg.values():\n    part.update(overrides())" + TRAIN,
         LOAD + "node = cfg\nfor key in keys()[:-1]:\n    node = node[key]\nnode[keys()[-1]] = 100" + TRAIN,
         PARSER.format('"steps", type=int') + LOAD + 'train(args.steps or cfg["run"]["steps"])',
+        LOAD + 'cfg = {**cfg}\nfor part in cfg.values():\n    part["steps"] = 100' + TRAIN,
+        LOAD + 'from helpers import set_steps\nrun = dict(cfg["run"])\nset_steps(run)\ntrain(run.get("steps"))',
+        OMEGA + "from helpers import Tuner\nTuner().adjust(cfg)" + TRAIN,
+        OMEGA + "del cfg.run.steps\ntrain(**cfg.run)",
+        """
+        class Job:
+            def __init__(self):
+                self.cfg = OmegaConf.load("conf/short.yaml")
+            def lengthen(self):
+                self.cfg["run"]["steps"] = 100
+            def run(self):
+                train(self.cfg.run.steps)
+        """,
         LOAD + 'train(max(cfg["run"]["steps"], 14))',
         LOAD + 'if cfg["profile"]:\n    train(cfg["run"]["steps"])',
         LOAD + 'if cfg.get("trace", False):\n    train(cfg["run"]["steps"])',
@@ -282,6 +305,14 @@ def test_a_file_that_cannot_be_read_is_a_finding_only_if_it_is_named(project, na
 @pytest.mark.parametrize("text", ["a: 1\nb: [x, y]", "a: 1\n---\nb: 2", "a: !Ref b", "", "? [a]\n: 1", "a: !!int x"])
 def test_valid_yaml_that_is_named_is_no_finding(project, text):
     assert project({"other.yaml": text}, "other.yaml") == []
+
+
+@pytest.mark.parametrize("use", ["OmegaConf.to_container(cfg)", "hydra.utils.instantiate(cfg)", "cfg.a30.k1"])
+def test_references_that_multiply_come_to_an_end(project, use):
+    levels = {f"a{n + 1}": {f"k{k}": f"${{a{n}}}" for k in range(20)} for n in range(30)}
+    text = json.dumps({"run": {"steps": 4}, "a0": {"x": 1}, **levels})
+    (finding,) = project(program(OMEGA + use + TRAIN) | {"conf/short.yaml": text})
+    assert finding.rule == "schedule-exceeds-loop"
 
 
 def test_nothing_in_a_file_is_run(project, tmp_path):

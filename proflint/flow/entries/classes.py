@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     BASE,
     Arguments,
     Class,
+    DictObject,
     Function,
     Instance,
     ListObject,
@@ -17,7 +19,8 @@ from proflint.flow.domain.values import (
     is_scalar,
 )
 from proflint.flow.entries.runs import Program
-from proflint.flow.interpreter import calls, control, loops, objects
+from proflint.flow.footprint.trees import literal
+from proflint.flow.interpreter import calls, containers, control, loops, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import driver, hooks_of, runs_for_each_batch
@@ -92,6 +95,10 @@ class ClassEntries:
             current = instance.cells.values.get(name)
             if current is None or is_scalar(current):
                 m.store.write(instance.cells, name, Unknown())
+        if loaded := [each for each in reachable([instance]) if isinstance(each, DictObject) and each.is_loaded]:
+            m.seen.loose.update(dict.fromkeys(loaded))
+            for key in {key for code in later for key in _keys_assigned(code)}:
+                containers.change_loose_settings(m, key)
         for value in instance.cells.values.values():
             if isinstance(value, ListObject) and not profilers_in(m, value):
                 m.store.write(value.cells, "length", Unknown())
@@ -175,6 +182,13 @@ class ClassEntries:
             done = [{each.kind for each in events_in(body)} & {"start", "stop"} for body in bodies]
             is_whole = any(done) and all(len(each) != 1 for each in done) and not (loop and self._has_schedule)
             m.seen.outlives_the_entry |= not is_whole and not self._is_indirect
+
+
+def _keys_assigned(method: ir.Code) -> Iterator[str]:
+    yield from method.mentions.assigned_attributes
+    for node in ir.within(*method.body.statements):
+        targets = [node.target] if isinstance(node, ir.AugmentedAssign) else getattr(node, "targets", ())
+        yield from (key for each in targets if isinstance(each, ir.Subscript) and (key := literal(each.index)))
 
 
 def _own_attributes(method: ir.Code) -> set[str]:

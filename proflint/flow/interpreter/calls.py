@@ -102,6 +102,7 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
     settings = [each for each in arguments.values() if each.is_loaded]
     if gaps(callee) and (profilers_in(m, *arguments.values()) or slicing.is_followed(m, *settings)):
         m.need(callee)
+    escape(m, *settings, why=gaps(callee))
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
     m.work(work_of_method(name))
     # What an unknown model returns is not worth a look at the model. What a method or a decorator returns is.

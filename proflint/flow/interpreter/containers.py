@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.limits import MOST_ITEMS_KEPT
 from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
@@ -95,9 +96,19 @@ def entries_of(m: Machine, value: Value) -> tuple[dict[str, Value], bool]:
             if Origin.VERSION in taint(entry):  # A key that is there only for some releases is one that they take.
                 del entries[key]
                 is_hedged = True
-        elif value.cells.exposed and isinstance(entry, Const) and not entry.defaults:
+        elif value.cells.exposed and isinstance(entry, Const) and not _outlasts_exposure(m, value, entry):
             entries[key] = Unknown(value.cells.gaps)
     return entries, is_hedged or OTHER_KEYS in value.cells.values
+
+
+def _outlasts_exposure(m: Machine, holder: DictObject, entry: Const) -> bool:
+    return bool(entry.defaults) and not (settings_among(entry.defaults) and m.unexplored(holder.cells))
+
+
+def lose_track_of(m: Machine, *values: Value) -> None:
+    """For when the program gets one of them as an unknown value."""
+    escape(m, *values)
+    m.seen.loose.update({each: None for each in reachable(values) if isinstance(each, DictObject) and each.is_loaded})
 
 
 def measure(m: Machine, value: Value, site: Site) -> Series:
@@ -141,7 +152,7 @@ def iterate(m: Machine, value: Value, site: Site) -> Series:
     value = contents(m, value)
     series = measure(m, value, site)
     if series.element is None and not is_scalar(value):
-        escape(m, *(value.parts() if isinstance(value, ListObject | DictObject) else [value]))
+        lose_track_of(m, *value.parts()) if isinstance(value, ListObject | DictObject) else escape(m, value)
     if isinstance(value, Instance):
         return Series(ANY)  # Iteration ends when `__getitem__` raises, whatever `__len__` says.
     return series
@@ -170,7 +181,7 @@ def get_item(m: Machine, owner: Value, index: Value, site: Site) -> Value:
     if isinstance(owner, Unknown) and isinstance(index, Const) and isinstance(index.value, str):
         return objects.unknown_attribute(m, owner, index.value)
     m.work(WorkKind.LIGHT)
-    escape(m, *(owner.parts() if isinstance(owner, ListObject | DictObject) else [owner]))
+    lose_track_of(m, *owner.parts()) if isinstance(owner, ListObject | DictObject) else escape(m, owner)
     return m.fresh(owner, index)
 
 
@@ -205,6 +216,7 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
         if isinstance(owner, ListObject):
             m.store.write(owner.cells, "items", Unknown())
         elif isinstance(owner, DictObject):  # Any of its settings may be the one that is replaced.
+            m.store.write(owner.cells, OTHER_KEYS, Unknown())
             for key, entry in list(owner.cells.values.items()):
                 if owner.is_loaded or entry.is_loaded or settings_among(defaults_of(entry)):
                     escape(m, entry)
@@ -234,6 +246,7 @@ def delete_item(m: Machine, owner: Value, index: Value) -> None:
 def _lose_entries(m: Machine, target: DictObject) -> None:
     """Any of them may be gone."""
     escape(m, target)
+    m.store.write(target.cells, OTHER_KEYS, Unknown())
     for key in target.cells.values.keys() - {OTHER_KEYS}:
         m.store.write(target.cells, key, UNBOUND)
 

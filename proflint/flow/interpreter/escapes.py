@@ -45,7 +45,7 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             m.seen.texts_used.add(identity(value.as_text()))
         elif isinstance(value, ListObject):
             m.store.write(value.cells, "length", Unknown(why))
-        elif isinstance(value, DictObject):
+        elif isinstance(value, DictObject) and not value.is_loaded:  # Settings are handed over to be read.
             m.store.write(value.cells, OTHER_KEYS, Unknown(why))
         elif isinstance(value, Class):
             value.cells.is_unreliable = True  # It may be filled in from a file, or be given an `__init__`.

@@ -23,6 +23,7 @@ from proflint.flow.domain.conditions import (
     Not,
     NothingRaised,
     Origin,
+    Taint,
     Source,
 )
 from proflint.flow.domain.finder import Finder
@@ -180,6 +181,7 @@ class Observations:
     changes_folder: bool = False
     loose: dict[DictObject, None] = field(default_factory=dict)
     """The mappings of settings that some unknown value may be."""
+    settings_read: int = 0
     calls_by_name: bool = False
     """Whether code of the project was imported by a string, which no footprint follows."""
     switches: dict[Value, Unknown] = field(default_factory=dict)
@@ -355,6 +357,12 @@ class Machine:
             self.seen.within_helpers.add(gap.file)
         if self.is_importing:
             self.passed_over_by_imports.add(gap)
+
+    def unexplored(self, cells: Cells) -> Taint:
+        """The functions of the project that could reach these cells, and have yet to be asked for."""
+        gaps = (each for each in cells.gaps if isinstance(each, Gap) and each not in self.demanded)
+        symbols = ((each, self.known.index.resolve(*each)) for each in gaps)
+        return frozenset(gap for gap, (file, path) in symbols if file and Gap(file, path) not in self.demanded)
 
     def need(self, *values: Value) -> None:
         """Notes that a verdict may hang on these values, and on what they directly hold."""

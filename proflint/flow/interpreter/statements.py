@@ -127,6 +127,12 @@ def _delete(m: Machine, statement: ir.Delete) -> None:
         if isinstance(target, ir.Subscript):
             owner, index = expressions.evaluate(m, target.owner), expressions.evaluate(m, target.index)
             control.for_each_alternative(m, owner, partial(containers.delete_item, m, index=index))
+        elif isinstance(target, ir.Attribute):
+            owner = objects.as_data(m, expressions.reference(m, target.owner))
+            if owner.is_loaded:
+                containers.delete_item(m, owner, Const(target.name))
+            else:
+                objects.set_attribute(m, owner, target.name, m.fresh())
         else:
             assign(m, target, m.fresh())
 

@@ -106,6 +106,7 @@ def _copied(m: Machine, parent: Section, key: str, value: Value) -> Value:
 def merge_into(m: Machine, target: Section, source: Value) -> Section:
     """As `OmegaConf.merge` does. `target` takes copies, and shares nothing with `source`."""
     entries, is_open = _raw_entries(m, source) if isinstance(source, DictObject) else ({}, True)
+    unknown = None
     if is_open:
         others = source.cells.values.get(OTHER_KEYS, source) if isinstance(source, DictObject) else source
         unknown = Unknown(m.fresh(others).taint.difference(m.loops) | gaps(source), is_settings=True)
@@ -114,7 +115,6 @@ def merge_into(m: Machine, target: Section, source: Value) -> Section:
             if key not in entries:
                 escape(m, target.cells.values[key])
                 target.write(m, key, replace(unknown))
-        target.open_to(m, unknown)
     for key, value in entries.items():
         present = target.raw(m, key)
         if isinstance(value, Mandatory) and present is not None:
@@ -123,6 +123,8 @@ def merge_into(m: Machine, target: Section, source: Value) -> Section:
             target.write(m, key, merge_into(m, base, value))
         else:
             target.write(m, key, _copied(m, target, key, value))
+    if unknown:
+        target.open_to(m, unknown)
     return target
 
 
@@ -149,11 +151,10 @@ def copy_of(m: Machine, source: DictObject, site: Site, is_dotted: bool) -> Sect
 
 def resolved_copy(m: Machine, value: Value, is_dotted: bool, depth: int = 0) -> Value:
     """With each reference replaced by what it leads to."""
-    if isinstance(value, Section) and depth <= DEEPEST_CONFIG // 4:
+    if isinstance(value, Section) and depth <= DEEPEST_CONFIG:
         copy = Section(m.store.allocate(), value.site, value.path, None, is_dotted)
         for key in value.names():
-            is_reference = isinstance(value.cells.values[key], Interpolation)
-            entry = resolved_copy(m, value.read(m, key) or Unknown(), is_dotted, depth + is_reference * 4)
+            entry = resolved_copy(m, value.read(m, key) or Unknown(), is_dotted, depth + 1)
             copy.write(m, key, entry)
         if value.is_open(m):
             copy.open_to(m, Unknown(gaps(value)))

@@ -7,7 +7,19 @@ from proflint.flow.configs import defaults_list
 from proflint.flow.configs.defaults_list import Layer
 from proflint.flow.configs.nodes import Node, Opaque
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import NONE, Arguments, Const, Function, Partial, Unknown, Value, gaps, is_none, text
+from proflint.flow.domain.values import (
+    NONE,
+    UNBOUND,
+    Arguments,
+    Const,
+    Function,
+    Partial,
+    Unknown,
+    Value,
+    gaps,
+    is_none,
+    text,
+)
 from proflint.flow.interpreter import containers
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
@@ -55,7 +67,7 @@ def merged(m: Machine, layers: list[Layer], site: Site) -> Section:
     result = building.new_section(m, site)
     for package, node in layers:
         building.merge_into(m, result, building.from_node(m, node, True, package))
-    m.store.write(result.cells, "hydra", Unknown(is_settings=True))
+    m.store.write(result.cells, "hydra", UNBOUND)  # Hydra keeps its own settings to itself.
     return result
 
 

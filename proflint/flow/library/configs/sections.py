@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from proflint.flow.domain.conditions import Origin, Taint
-from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.hints import is_rank_name
-from proflint.flow.domain.limits import DEEPEST_CONFIG
+from proflint.flow.domain.limits import DEEPEST_CONFIG, MOST_SETTINGS_READ
 from proflint.flow.domain.settings import Setting
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
@@ -75,10 +74,11 @@ class Section(DictObject, Modelled):
 
     def pending(self, m: Machine) -> Taint:
         """The functions that were handed it and not run, any of which may have changed it."""
-        return self.cells.gaps.difference(m.demanded)
+        return m.unexplored(self.cells)
 
     def raw(self, m: Machine, key: str) -> Value | None:
         """None if it has no such key. An interpolation is left as it is."""
+        m.seen.settings_read += 1
         entry = m.narrow(self.cells.values.get(key, UNBOUND))
         if entry is UNBOUND:
             return None
@@ -101,22 +101,25 @@ class Section(DictObject, Modelled):
         items = containers.items_of(m, entry) or ()
         if isinstance(entry, ListObject) and any(isinstance(each, Interpolation) for each in items):
             level = Section(m.store.allocate(), self.site, (*self.path, key), self)  # For a relative reference.
-            deeper = depth + DEEPEST_CONFIG // 2
-            resolved = [level._resolved(m, each, deeper) if isinstance(each, Interpolation) else each for each in items]
+            resolved = [
+                level._resolved(m, each, depth + 1) if isinstance(each, Interpolation) else each for each in items
+            ]
             return containers.new_list(m, resolved, entry.cells.values["length"])
         return self._resolved(m, entry, depth) if isinstance(entry, Interpolation) else entry
 
     def _resolved(self, m: Machine, entry: Interpolation, depth: int) -> Value:
         pieces = _REFERENCE.split(entry.written)
         literals = pieces[::3]
-        if depth > DEEPEST_CONFIG or len(literals) > 4 or any("${" in each or "\\" in each for each in literals):
+        if (
+            depth > DEEPEST_CONFIG
+            or m.seen.settings_read > MOST_SETTINGS_READ
+            or any("${" in each or "\\" in each for each in literals)
+        ):
             return entry
         parts: list[Value] = [Const(literals[0])]
         for dots, name, after in zip(pieces[1::3], pieces[2::3], literals[1:], strict=True):
             start = [*self._lineage()][len(dots) - 1 :][:1]
-            # Several references in one string each get a share of the depth, so that the work stays bounded.
-            deeper = depth + (1 if len(literals) == 2 else DEEPEST_CONFIG // 4)
-            parts += [(start and start[0].select(m, name, deeper)) or entry, Const(after)]
+            parts += [(start and start[0].select(m, name, depth + 1)) or entry, Const(after)]
         return parts[1] if literals == ["", ""] else join_texts(m, parts)
 
     def _lineage(self) -> Iterator[Section]:
@@ -163,9 +166,7 @@ class Section(DictObject, Modelled):
 
     def _any_entry(self, m: Machine) -> Value:
         """If that is a section, the program may now change it through a value that is not known."""
-        held = list(self.parts())
-        escape(m, *held)
-        m.seen.loose.update(dict.fromkeys(each for each in reachable(held) if isinstance(each, Section)))
+        containers.lose_track_of(m, *self.parts())
         return m.fresh(self)
 
     def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:

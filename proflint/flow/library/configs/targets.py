@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from proflint.flow.domain.hints import is_instantiating_name
-from proflint.flow.domain.limits import DEEPEST_CONFIG
+from proflint.flow.domain.limits import DEEPEST_CONFIG, MOST_SETTINGS_READ
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -71,7 +71,8 @@ class Builder:
         m = self._m
         if not isinstance(value, DictObject | ListObject | Choice):
             return value
-        if value in self._within or len(self._within) > DEEPEST_CONFIG:
+        if value in self._within or len(self._within) > DEEPEST_CONFIG or m.seen.settings_read > MOST_SETTINGS_READ:
+            escape(m, value)
             return Unknown()
         self._within.append(value)
         try:

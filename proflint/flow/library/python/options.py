@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.values import (
     NONE,
     Arguments,
@@ -15,6 +16,7 @@ from proflint.flow.domain.values import (
     Instance,
     Unknown,
     Value,
+    defaults_of,
     integer,
     text,
 )
@@ -68,6 +70,8 @@ class _Parser(Modelled):
             escape(m, *arguments.values())
             overridden = self.defaults if arguments.more_keywords else arguments.keywords
             self.defaults.update(dict.fromkeys(overridden, Unknown()))
+            loaded = {key: each for key, each in arguments.keywords.items() if settings_among(defaults_of(each))}
+            self.defaults.update(loaded)
             return NONE
         if name in ("parse_args", "parse_known_args"):
             given = [
