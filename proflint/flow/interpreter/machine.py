@@ -23,8 +23,8 @@ from proflint.flow.domain.conditions import (
     Not,
     NothingRaised,
     Origin,
-    Taint,
     Source,
+    Taint,
 )
 from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.site import Site
