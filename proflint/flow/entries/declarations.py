@@ -16,7 +16,7 @@ from proflint.flow.library.configs import building, hydra, lightning_cli, target
 from proflint.flow.library.configs.sections import Section
 from proflint.source.document import Document
 
-_KEYS = ("_target_", "class_path")
+KEYS = ("_target_", "class_path")
 _TRAINER = Const("lightning.pytorch.Trainer")
 _Path = tuple[str, ...]
 
@@ -46,7 +46,7 @@ class _Declarations:
             (name.site.document.file, name.site.start) not in self._known.configs.built
             and isinstance(name.value, str)
             and (name.value == "PyTorchProfiler" or self._known.names.leads(name.value, self._file))
-            for name in filter(None, map(node.entries.get, _KEYS))
+            for name in filter(None, map(node.entries.get, KEYS))
         )
 
     def _is_trainer(self, node: Node, path: _Path) -> bool:
@@ -131,7 +131,7 @@ def _outermost(node: Node, path: _Path, is_wanted: Callable[[Node, _Path], bool]
 
 
 def _site_of(node: Node) -> Site:
-    return next(filter(None, map(node.entries.get, _KEYS)), node).site
+    return next(filter(None, map(node.entries.get, KEYS)), node).site
 
 
 def _select(m: Machine, settings: Value, path: _Path) -> Value:

@@ -13,7 +13,7 @@ from proflint.flow.domain.hints import serves_tests_of
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Class, Function, Scope
 from proflint.flow.entries.classes import ClassEntries
-from proflint.flow.entries.declarations import declared_in
+from proflint.flow.entries.declarations import KEYS, declared_in
 from proflint.flow.entries.runs import Entry, Judge, Program, Runner
 from proflint.flow.footprint.constructors import find_constructors
 from proflint.flow.footprint.dotted_names import DottedNames
@@ -81,8 +81,10 @@ class ProjectAnalysis:
                 self._files[file].drop(entry)
 
     def declaring_files(self) -> list[Document]:
-        """The named YAML files that name a way to a profiler. Ask once every Python file has been run."""
-        documents = (self.index.project.document(Path(file)) for file in self._names.declaring if file in self._named)
+        """The named YAML files that declare a way to a profiler. Ask once every Python file has been run."""
+        declaring = {file for key in KEYS for file, _ in self.index.search.yaml.having(key.encode())}
+        files = (file for file in self._names.declaring if file in declaring and file in self._named)
+        documents = (self.index.project.document(Path(file)) for file in files)
         return [each for each in documents if each]
 
     def unread_declarations(self) -> Iterator[tuple[Site, str]]:

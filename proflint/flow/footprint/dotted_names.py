@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 
 from proflint.flow.domain.hints import is_instantiating_name, serves_tests_of, words
 from proflint.flow.footprint.constructors import Vocabulary
 from proflint.flow.footprint.index import Index, Symbol
 from proflint.flow.footprint.slice import Route, Slice
-from proflint.source.data_files import is_data_path
+from proflint.source.data_files import YAML_SUFFIXES, is_data_path
 from proflint.syntax.outline import Definition
 
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*[.:]\w+")
@@ -24,6 +25,7 @@ class DottedNames:
     def __init__(self, index: Index, slice: Slice, vocabulary: Vocabulary) -> None:
         self._index, self._slice, self._vocabulary = index, slice, vocabulary
         self._last_names = {name.rpartition(".")[2] for name in vocabulary.constructors}
+        self._loading = cache(self._loading_in)
         self.declaring: dict[str, None] = {}
         """The YAML files that name a way to a profiler."""
 
@@ -94,15 +96,29 @@ class DottedNames:
     def _loaders(self, yaml: str, name: str) -> Iterator[Route]:
         """The functions that may load a file which declares a profiler."""
         self.declaring[yaml] = None
-        search, found = self._index.search, list[Definition]()
-        for word, calls in _STARTING.items():
-            found += self._calling(search.with_word(word), calls, word)
-        if naming := search.with_word(os.path.basename(yaml)):
-            found += self._calling(naming, _LOADING, "")
-            outlines = filter(None, map(self._index.outline, naming))
-            found += (each for outline in outlines for each in outline.definitions if _may_import(each))
-            found += self._calling(search.with_word("instantiate"), words("instantiate"), "hydra")
+        search, found = self._index.search, list(self._starting)
+        spelled = os.path.basename(yaml).encode()
+        naming = [each for each in self._naming_yaml if spelled in search.files[each].code]
+        if naming := [each for each in naming if not serves_tests_of(each, yaml)]:
+            found += [*self._instantiating, *(each for file in naming for each in self._loading(file))]
         return ((each, name or "profile") for each in found if not serves_tests_of(each.file, yaml))
+
+    def _loading_in(self, file: str) -> list[Definition]:
+        outline = self._index.outline(file)
+        return [*self._calling([file], _LOADING, ""), *filter(_may_import, outline.definitions if outline else ())]
+
+    @cached_property
+    def _naming_yaml(self) -> list[str]:
+        return sorted(self._spelling(YAML_SUFFIXES))
+
+    @cached_property
+    def _starting(self) -> list[Definition]:
+        files = self._index.search.with_word
+        return [each for word, calls in _STARTING.items() for each in self._calling(files(word), calls, word)]
+
+    @cached_property
+    def _instantiating(self) -> list[Definition]:
+        return list(self._calling(self._index.search.with_word("hydra"), words("instantiate"), "hydra"))
 
     def _calling(self, files: Iterable[str], names: frozenset[str], package: str) -> Iterator[Definition]:
         for outline in filter(None, map(self._index.outline, files)):
@@ -115,7 +131,10 @@ class DottedNames:
     def readers(self, files: Iterable[str]) -> set[str]:
         """The Python files that may load one of these configuration files."""
         suffixes = {os.path.splitext(each)[1] for each in files}
-        signs = [each.encode() for each in (*suffixes, *_STARTING)] if suffixes else []
+        return self._spelling([*suffixes, *_STARTING]) if suffixes else set()
+
+    def _spelling(self, texts: Iterable[str]) -> set[str]:
+        signs = [each.encode() for each in texts]
         return {path for path, file in self._index.search.files.items() if any(each in file.code for each in signs)}
 
 
