@@ -15,13 +15,14 @@ from proflint.checks import (
     overwriting,
     pickling,
     results,
+    starting,
     stepping,
     threads,
 )
-from proflint.checks.precedence import note_causes
+from proflint.checks.precedence import drop_false_comfort, note_causes
 from proflint.checks.problem import Problem
 from proflint.checks.settings import with_settings
-from proflint.flow.replay.histories import histories
+from proflint.flow.replay.histories import with_unreached
 from proflint.flow.timeline.events import Dropped, Timeline, Use
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model.signatures import Version
@@ -31,6 +32,7 @@ def check_timeline(timeline: Timeline, torch_version: Version | None = None) -> 
     """Consequences too: each names the rules that hide it."""
     problems = with_settings([each for each in _problems(timeline, torch_version) if each is not None], timeline)
     note_causes(problems)
+    drop_false_comfort(problems)
     return problems
 
 
@@ -40,7 +42,9 @@ def _is_up_to_the_caller(problem: Problem, profiler: Profiler) -> bool:
 
 
 def _problems(timeline: Timeline, torch_version: Version | None) -> Iterator[Problem | None]:
-    replayed = histories(timeline)
+    every = with_unreached(timeline)
+    replayed = [each for each in every if each.moments]
+    yield from (starting.start_out_of_reach(each) for each in every if not each.moments)
     for history in replayed:
         for problem in (
             *stepping.check(history, timeline),

@@ -1,19 +1,22 @@
 """The rule about a profiler that is built behind a guard, and used without it."""
 
-from proflint.checks.problem import Problem
-from proflint.flow.domain.conditions import Atom, Condition, IndexTest, Origin, leaves, taint_of, varies
+from proflint.checks.problem import Problem, names_in
+from proflint.flow.domain.conditions import SETTINGS, Atom, Condition, IndexTest, Origin, leaves, taint_of, varies
+from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import Unknown
 from proflint.flow.replay.history import History
 from proflint.flow.timeline.events import Absence, Timeline
 from proflint.syntax import ir
 
+_RAISED = words("AttributeError NameError UnboundLocalError TypeError Exception BaseException")
+
 
 def _is_a_choice(guard: Condition) -> bool:
-    """A rank or a setting, which the user can have either way. What unseen code returns may always be true."""
+    """A rank, a setting or a parameter, which the user can have either way. What unseen code returns may always be true."""
     return not varies(guard) and all(
         isinstance(leaf, Atom)
         and isinstance(leaf.subject, Unknown)
-        and (Origin.RANK in leaf.taint or leaf.taint <= {Origin.COMPARISON, Origin.MEMBERSHIP, Origin.ENVIRONMENT})
+        and (Origin.RANK in leaf.taint or leaf.taint <= SETTINGS or leaf.taint - {Origin.UNSEEN} == {Origin.CALLER})
         for leaf in leaves(guard)
     )
 
@@ -24,9 +27,40 @@ def _is_unguarded(use: Absence, history: History) -> bool:
     return all(isinstance(leaf, IndexTest) and not leaf.defaults for guard, _ in own for leaf in leaves(guard))
 
 
+def _is_forgiven(statement: ir.Stmt) -> bool:
+    """Whether it catches what the use raises."""
+    if isinstance(statement, ir.With):
+        return any(isinstance(each.manager, ir.Call) and each.manager.name == "suppress" for each in statement.items)
+    return isinstance(statement, ir.Try) and bool(statement.caught & _RAISED)
+
+
+def _may_be_provided_for(use: Absence) -> bool:
+    """By an `except`, or by a loop that takes its length from what the guard tests, and so may be empty."""
+    around = list(ir.enclosing(*(each.statement for each in use.site.call_stack())))
+    building = [each.statement for each in use.profiler.site.call_stack() if each.statement]
+    choices = [*ir.enclosing(*building), *ir.within(*(each for each in building if isinstance(each, ir.Assign)))]
+    tested = names_in(*(each.test for each in choices if isinstance(each, ir.If | ir.Conditional)))
+    iterated = (each.iterable for each in around if isinstance(each, ir.For))
+    counted = names_in(*(each for each in iterated if isinstance(each, ir.Call) and each.name == "range"))
+    return any(map(_is_forgiven, around)) or bool(tested & counted)
+
+
+def _help(use: Absence) -> str:
+    site, statement = use.site, use.site.statement
+    items = statement.items if isinstance(statement, ir.With) else []
+    if any((each.manager.start, each.manager.end) == (site.start, site.end) for each in items):
+        return "where there is no profiler, enter `contextlib.nullcontext()` in its place"
+    written = (each for each in ir.within(*filter(None, [statement])) if isinstance(each, ir.Name | ir.Attribute))
+    name = next((ir.dotted(each) for each in written if each.end == site.end), "")
+    name = (name.rpartition(".")[0] if use.is_none else name) or "prof"
+    first = "" if use.is_none else "assign None to it before the guard, and "
+    return f"{first}put each use behind `if {name} is not None:`"
+
+
 def check(history: History, timeline: Timeline) -> Problem | None:
     uses = (each for each in timeline.records if isinstance(each, Absence) and each.profiler is history.profiler)
-    use = next((each for each in uses if _is_a_choice(each.guard) and _is_unguarded(each, history)), None)
+    exposed = (each for each in uses if _is_a_choice(each.guard) and _is_unguarded(each, history))
+    use = next((each for each in exposed if not _may_be_provided_for(each)), None)
     if use is None:
         return None
     is_by_rank = Origin.RANK in taint_of(use.guard)
@@ -48,8 +82,7 @@ def check(history: History, timeline: Timeline) -> Problem | None:
         effect=f"on the other ranks this raises {error}; those that profile then hang or lose their connection"
         if is_by_rank
         else f"with profiling off this raises {error}",
-        help="put each use behind `if prof is not None:`"
-        + ("" if use.is_none else ", and assign None to the name before the guard"),
+        help=_help(use),
         label="may be None" if use.is_none else "may be unassigned",
         related=[(built, "built here"), *([(guard, "only behind this")] if guard else [])],
     )

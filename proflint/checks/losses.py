@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable, Iterator
 
+from proflint.checks.exporting import uses_python_exporter
+from proflint.checks.precedence import TOO_FEW_STEPS
 from proflint.checks.problem import Problem
-from proflint.checks.results import uses_python_exporter
 from proflint.checks.wording import schedule_note
 from proflint.flow.domain.values import Unknown, prefix_of, text
 from proflint.flow.replay.history import History, Moment
@@ -59,11 +60,14 @@ def _missing_folder(exports: list[Event], timeline: Timeline) -> Problem | None:
 
 
 def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | None:
+    plan = history.profiler.plan
+
     def is_idle(moment: Moment) -> bool:
         state = moment.state
         if state.status == Status.NEW:
             return state.steps.high == 0 and bool(history.events("start"))
-        return state.status == Status.STOPPED or (state.status == Status.RUNNING and history.phases(state) <= IDLE)
+        waits = history.phases(state) <= IDLE or bool(plan and state.steps.is_below(plan.least.first_warmup))
+        return state.status == Status.STOPPED or (state.status == Status.RUNNING and waits)
 
     moments = [each for each in history.moments if each.event.kind == "annotate"]
     # A call in each iteration is dropped at first, and gets through later.
@@ -73,15 +77,18 @@ def _metadata_dropped(history: History, in_handler: list[Event]) -> Problem | No
         return None
     event, status = (moment.event, moment.state.status) if moment else (in_handler[0], Status.STOPPED)
     when = {Status.NEW: "before the profiler has started", Status.STOPPED: "after the recording has ended"}
-    plan = history.profiler.plan
+    needs_steps = (
+        moment and status == Status.RUNNING and (history.is_repeated(event) or not history.precedes_the_work(moment))
+    )
     return Problem(
         rule="metadata-dropped",
         severity="warning",
         site=event.site,
         message=f"this metadata is added {when.get(status, 'while the schedule is not recording')}",
         effect="torch drops it and raises nothing, so the trace lacks this key",
-        help="call `preset_metadata_json(key, json.dumps(value))` before the profiler starts, which holds for "
-        "every trace",
+        help=f"call `preset_metadata_json(key, {'value' if event.method.endswith('json') else 'json.dumps(value)'})` "
+        "before the profiler starts, or add it while the profiler records",
         label="dropped",
         related=[schedule_note(plan)] if plan and status == Status.RUNNING else [],
+        outlasts=frozenset() if needs_steps else TOO_FEW_STEPS | {"never-stopped"},
     )

@@ -14,11 +14,13 @@ from proflint.model import signatures
 _VERBOSE = "torch._C._profiler._ExperimentalConfig(verbose=True)"
 
 
+def is_as_written(value: Value) -> bool:
+    """A constant of the code or of a configuration file, unlike the default of an option or a parameter."""
+    return isinstance(value, Const) and value.defaults == settings_among(value.defaults)
+
+
 def is_off(value: Value) -> bool:
-    return all(
-        isinstance(each, Const) and not each.value and each.defaults == settings_among(each.defaults)
-        for each in alternatives(value)
-    )
+    return all(is_as_written(each) and not is_on(each) for each in alternatives(value))
 
 
 def is_on(value: Value | None) -> bool:

@@ -139,6 +139,13 @@ def test_an_object_in_another_module_holds_it(project, step, expected):
     assert rules(project(files)) == expected
 
 
+@pytest.mark.parametrize("named", ["main.py", "conf/config.yaml", "tracing.py"])
+def test_the_verdict_does_not_depend_on_the_file_that_is_named(project, named):
+    files = with_hydra("it: {_target_: tracing.make, wait: 10}", LOOP.format("instantiate(cfg.it)", 4, "prof.step()"))
+    (finding,) = project(files, named)
+    assert (finding.rule, Path(finding.path).name) == ("schedule-exceeds-loop", Path(named).name)
+
+
 def test_a_profiler_that_goes_to_unseen_code_is_left_alone(project):
     assert project(with_hydra(f"it: {{_target_: vendor.Engine, profiler: {TORCH}}}", "instantiate(cfg.it).run()")) == []
 

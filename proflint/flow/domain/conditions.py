@@ -52,6 +52,8 @@ Defaults = frozenset[str]
 """The defaults that a number rests on, as the user would write them: `--steps=20`."""
 
 NO_TAINT: Taint = frozenset()
+SETTINGS: Taint = frozenset({Origin.COMPARISON, Origin.MEMBERSHIP, Origin.ENVIRONMENT})
+"""All that a test of the command line or the environment may depend on."""
 NO_DEFAULTS: Defaults = frozenset()
 
 
@@ -63,6 +65,8 @@ class Atom:
     taint: Taint = field(default=NO_TAINT, compare=False)
     usual: bool | None = field(default=None, compare=False)
     defaults: Defaults = field(default=NO_DEFAULTS, compare=False)
+    settles_on: bool | None = field(default=None, compare=False)
+    """For a test such as `step >= first`, the answer that it keeps from some iteration on."""
 
 
 class NothingRaised:

@@ -10,6 +10,7 @@ from proflint.flow.footprint.constructors import Vocabulary
 from proflint.flow.footprint.index import Index, Symbol
 from proflint.flow.footprint.slice import Route, Slice
 from proflint.source.data_files import YAML_SUFFIXES, is_data_path
+from proflint.source.search import module_name
 from proflint.syntax.outline import Definition
 
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*[.:]\w+")
@@ -127,6 +128,13 @@ class DottedNames:
                 symbols = (symbol for call in calls for symbol in self._index.imported(outline.file, call))
                 if any(symbol.file is None and (not package or package in symbol.path) for symbol in symbols):
                     yield each
+
+    def may_name(self, file: str, code: Iterable[str]) -> bool:
+        """Whether YAML, or a string in these Python files, may name something in a file that nothing imports."""
+        search, module = self._index.search, module_name(file).encode("utf-8", "replace")
+        own = (search.files[each].code for each in code if each in search.files)
+        texts = [data for _, data in search.yaml.having(module)] + [each for each in own if module in each]
+        return any(re.search(rb"""(?:: +|["'])(?:\w+\.)*%b[.:]\w""" % re.escape(module), each) for each in texts)
 
     def readers(self, files: Iterable[str]) -> set[str]:
         """The Python files that may load one of these configuration files."""

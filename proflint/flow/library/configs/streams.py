@@ -30,7 +30,7 @@ from proflint.flow.library.registry import models, within
 _SAME_FILE = (*within("os.path", "abspath realpath normpath expanduser"), "resolve", "absolute", "expanduser")
 _ON_PATHS: dict[Hashable, Callable[..., str]] = {
     **dict.fromkeys((*_SAME_FILE, "default"), lambda path: path),
-    **dict.fromkeys(("parent", "os.path.dirname"), os.path.dirname),
+    "folder": lambda path: os.path.dirname(path) or ".",
     **dict.fromkeys(("pathlib.Path.cwd", "os.getcwd"), lambda: "."),
     **dict.fromkeys(("text", "+"), lambda *parts: "".join(parts)),
     "/": os.path.join,

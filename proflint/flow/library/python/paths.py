@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.limits import DEEPEST_CONFIG
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import NONE, Arguments, Const, Value, identity, integer
+from proflint.flow.domain.values import NONE, Arguments, Const, Value, identity, integer, prefix_of
 from proflint.flow.interpreter.arithmetic import join_texts
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
@@ -21,7 +21,7 @@ class _Path(PathObject, Modelled):
     def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
         if name == "parents":
             return _Parents(self.text)
-        return _Path(m.derived(name, self.text)) if name == "parent" else None
+        return _Path(_folder_of(m, self.text)) if name == "parent" else None
 
     def operate(self, m: Machine, symbol: str, left: Value, right: Value) -> Value | None:
         return _Path(join_texts(m, [left, Const("/"), right])) if symbol == "/" else None
@@ -49,8 +49,19 @@ class _Parents(Modelled):
         if level is None or not 0 <= level < DEEPEST_CONFIG:
             return m.derived("parents", path, index or NONE)
         for _ in range(level + 1):
-            path = m.derived("parent", path)
+            path = _folder_of(m, path)
         return _Path(path)
+
+
+def _folder_of(m: Machine, path: Value) -> Value:
+    folder = m.derived("folder", path)
+    folder.prefix = prefix_of(path).rpartition("/")[0]
+    return folder
+
+
+@models("os.path.dirname")
+def _dirname(m: Machine, arguments: Arguments) -> Value:
+    return _folder_of(m, (arguments.get("p", 0) or m.fresh()).as_text())
 
 
 def _separated(parts: list[Value]) -> Iterator[Value]:

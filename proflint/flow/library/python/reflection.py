@@ -91,6 +91,8 @@ def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
         containers.set_item(m, owner, name, value)
     elif isinstance(owner, Instance | Class):
         owner.cells.is_unreliable = True
+    elif isinstance(owner, Modelled):
+        owner.assign(m, "__dict__", value)
     escape(m, value)
     return NONE
 
