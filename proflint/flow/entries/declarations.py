@@ -58,7 +58,8 @@ class _Declarations:
         return (each for each in found if any(map(self._is_new, self._root.walk())))
 
     def others(self) -> Iterator[tuple[_Path, Node]]:
-        return _outermost(self._root, (), lambda node, path: self._is_new(node))
+        """LightningCLI builds nothing within `dict_kwargs`."""
+        return _outermost(self._root, (), lambda node, path: "dict_kwargs" not in path and self._is_new(node))
 
     def _builder(self, m: Machine, site: Site) -> targets.Builder:
         return targets.Builder(m, targets.HYDRA if self._is_hydra else targets.CLASS_PATH, site)
