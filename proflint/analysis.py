@@ -16,6 +16,7 @@ from proflint.flow.timeline.events import Timeline, Use, events_in
 from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import Schedule
 from proflint.model.signatures import Version
+from proflint.source.data_files import is_data_path
 from proflint.source.document import Document, display_path
 from proflint.source.project import Project
 from proflint.source.search import Search
@@ -54,7 +55,7 @@ class _Run:
         self._search, self._named = search, named
         self._torch_version = torch_version
         self._result = Analysis()
-        self._flow = ProjectAnalysis(project, search, named, lambda each: bool(check_timeline(each, torch_version)))
+        self._flow = ProjectAnalysis(project, search, named, self._is_faulty)
         self._only_built: list[ProfilerCoverage] = []
         self._validated: set[Document] = set()
 
@@ -64,8 +65,12 @@ class _Run:
             self._guarded(document, self._validate)
             self._guarded(document, flow.run)
         for file in self._named:
+            if is_data_path(file):
+                continue
             if (self._search.needs_a_look(file) or flow.may_hide_a_profiler(file)) and flow.index.outline(file):
                 self._guarded(flow.index.document(file), self._validate)
+        for document in flow.declaring_files():
+            self._guarded(document, flow.run_declarations)
         for entry in flow.entries():
             for timeline in entry.timelines:
                 self._guarded(entry.document, partial(self._check, timeline))
@@ -73,9 +78,15 @@ class _Run:
         self._result.schedules = list(dict.fromkeys(self._result.schedules))
         return self._result
 
+    def _is_faulty(self, timeline: Timeline) -> bool:
+        """A wrong name or argument is wrong whatever the guards and loops around it turn out to be."""
+        rules = {each.rule for each in check_timeline(timeline, self._torch_version)}
+        return bool(rules - {"invalid-argument", "deprecated-api", "ignored-argument", "unentered-context"})
+
     def _cover_the_rest(self) -> None:
         """The profilers that no timeline judges."""
         unjudged = [*self._only_built, *(coverage.not_reached(*each) for each in self._flow.constructor_calls())]
+        unjudged += (coverage.not_read(*each) for each in self._flow.unread_declarations())
         profilers = {each.start: each for each in reversed(unjudged)}
         profilers |= {each.start: each for each in once_per_constructor(self._result.profilers)}
         self._result.profilers = list(profilers.values())

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from proflint.checks import repairs
 from proflint.checks.invalid import NEW_API, OLD_API, SIGNATURES, invalid, suggestion, unless_newer
 from proflint.checks.problem import Problem
+from proflint.flow.domain.conditions import Origin, depends_on
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import External
 from proflint.flow.timeline.events import Use
@@ -37,6 +38,8 @@ def missing_member(use: Use, name: str, version: Version | None) -> Iterator[Pro
         )
     elif near is not None:
         help, repair = f"did you mean `{near}`?", repairs.replace_text(site, near, f"Rename to `{near}`")
+    elif depends_on(tuple(set(use.facts) - set(use.subject.facts)), Origin.UNSEEN):
+        return  # The guard may be asking for the plug-in that adds it.
     else:
         help, is_sure = suggestion(name, own), False
     problem = invalid(

@@ -26,6 +26,7 @@ from proflint.flow.domain.values import (
     Unloaded,
     Value,
     alternatives,
+    default_of_option,
     defaults_of,
     gaps,
     has_unseen_base,
@@ -43,6 +44,7 @@ from proflint.flow.interpreter.escapes import escape, profilers_in
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.interpreter.reach import FOR_USERS
+from proflint.source.data_files import is_data_path
 
 _LAYER = re.compile(r"torch\.nn\.(?!Parameter|Buffer)[A-Z]\w+")
 
@@ -97,8 +99,10 @@ def decorate(m: Machine, decorator: Value, subject: Value, arguments: Arguments)
 
 
 def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> Value:
-    if gaps(callee) and profilers_in(m, *arguments.values()):
+    settings = [each for each in arguments.values() if each.is_loaded]
+    if gaps(callee) and (profilers_in(m, *arguments.values()) or slicing.is_followed(m, *settings)):
         m.need(callee)
+    escape(m, *settings, why=gaps(callee))
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
     m.work(work_of_method(name))
     # What an unknown model returns is not worth a look at the model. What a method or a decorator returns is.
@@ -159,6 +163,8 @@ def _call_function(m: Machine, function: Function, arguments: Arguments) -> Valu
     definition = function.code.definition
     if definition and is_abstract(definition):
         return None
+    if definition and (result := m.library.call_helper(m, definition, arguments)):
+        return result
     if definition and not slicing.must_run(m, function, definition, arguments):
         return slicing.pass_over(m, definition, arguments, function)
     # One decorator's wrapper can be entered for two different functions; that is no recursion.
@@ -242,7 +248,13 @@ def hand_to_users(m: Machine, *values: Value) -> None:
     escape(m, *values, members=FOR_USERS)
 
 
+def _is_usual(default: Value) -> bool:
+    path = (default_of_option(default) or default).as_text()
+    is_a_file = is_data_path(text(path) or "") or (path is not default and not is_none(path))
+    return is_a_file or default.is_loaded or bool(defaults_of(default))
+
+
 def _unknown_arguments(function: Function | None, given: Arguments) -> Arguments:
-    """Anything may be passed, but a number that is a parameter's default counts, as a default."""
-    defaults = {name: each for name, each in (function.defaults if function else {}).items() if defaults_of(each)}
+    """Anything may be passed, but a parameter's default counts if it is a number, an option's or a file's."""
+    defaults = {name: each for name, each in (function.defaults if function else {}).items() if _is_usual(each)}
     return replace(given, keywords=defaults, more_positional=True, more_keywords=True, gaps=frozenset({Origin.CALLER}))

@@ -4,7 +4,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.limits import MOST_ITEMS_KEPT
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -81,6 +83,8 @@ def items_of(m: Machine, value: Value | None) -> tuple[Value, ...] | None:
 
 def entries_of(m: Machine, value: Value) -> tuple[dict[str, Value], bool]:
     """The entries that have text keys, and whether there may be others."""
+    if isinstance(value, Modelled) and (own := value.entries(m)):
+        return own
     if not isinstance(value, DictObject):
         escape(m, value)
         return {}, True
@@ -93,9 +97,19 @@ def entries_of(m: Machine, value: Value) -> tuple[dict[str, Value], bool]:
             if Origin.VERSION in taint(entry):  # A key that is there only for some releases is one that they take.
                 del entries[key]
                 is_hedged = True
-        elif value.cells.exposed and isinstance(entry, Const) and not entry.defaults:
+        elif value.cells.exposed and isinstance(entry, Const) and not _outlasts_exposure(m, value, entry):
             entries[key] = Unknown(value.cells.gaps)
     return entries, is_hedged or OTHER_KEYS in value.cells.values
+
+
+def _outlasts_exposure(m: Machine, holder: DictObject, entry: Const) -> bool:
+    return bool(entry.defaults) and not (settings_among(entry.defaults) and m.unexplored(holder.cells))
+
+
+def lose_track_of(m: Machine, *values: Value) -> None:
+    """For when the program gets one of them as an unknown value."""
+    escape(m, *values)
+    m.seen.loose.update({each: None for each in reachable(values) if isinstance(each, DictObject) and each.is_loaded})
 
 
 def measure(m: Machine, value: Value, site: Site) -> Series:
@@ -119,7 +133,8 @@ def _measure(m: Machine, value: Value, site: Site) -> Series:
         )
     if isinstance(value, Items):
         only = value.items[0] if len(value.items) == 1 else None
-        return Series(Count.exactly(len(value.items)), element=None if only is None else lambda _: only)
+        settings = settings_among(defaults_of(*value.items))
+        return Series(Count.exactly(len(value.items)), settings, None if only is None else lambda _: only)
     if isinstance(value, Modelled) and (series := value.series()):
         return series
     length: Value = Unknown()
@@ -138,7 +153,7 @@ def iterate(m: Machine, value: Value, site: Site) -> Series:
     value = contents(m, value)
     series = measure(m, value, site)
     if series.element is None and not is_scalar(value):
-        escape(m, *(value.parts() if isinstance(value, ListObject | DictObject) else [value]))
+        lose_track_of(m, *value.parts()) if isinstance(value, ListObject | DictObject) else escape(m, value)
     if isinstance(value, Instance):
         return Series(ANY)  # Iteration ends when `__getitem__` raises, whatever `__len__` says.
     if isinstance(value, ListObject) and len(value.typical) == 1 and (typical := next(iter(value.typical.values()))):
@@ -160,16 +175,16 @@ def get_item(m: Machine, owner: Value, index: Value, site: Site) -> Value:
     items, position = items_of(m, owner), integer(index)
     if items is not None and position is not None and -len(items) <= position < len(items):
         return items[position]
+    if isinstance(owner, Modelled) and (item := owner.item(m, index)):
+        return item
     if isinstance(owner, DictObject) and _key(index) in owner.cells.values:
         entry = without(m.narrow(owner.cells.values[_key(index)]), lambda each: each is UNBOUND)
         if entry is not UNBOUND and not (owner.cells.exposed and is_scalar(entry)):
             return entry
-    if isinstance(owner, Modelled) and (item := owner.item(m, index)):
-        return item
     if isinstance(owner, Unknown) and isinstance(index, Const) and isinstance(index.value, str):
         return objects.unknown_attribute(m, owner, index.value)
     m.work(WorkKind.LIGHT)
-    escape(m, *(owner.parts() if isinstance(owner, ListObject | DictObject) else [owner]))
+    lose_track_of(m, *owner.parts()) if isinstance(owner, ListObject | DictObject) else escape(m, owner)
     return m.fresh(owner, index)
 
 
@@ -203,8 +218,23 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
         escape(m, value, *(each for each in (owner, index) if not is_scalar(each)))
         if isinstance(owner, ListObject):
             m.store.write(owner.cells, "items", Unknown())
+        elif isinstance(owner, DictObject):  # Any of its settings may be the one that is replaced.
+            m.store.write(owner.cells, OTHER_KEYS, Unknown())
+            for key, entry in list(owner.cells.values.items()):
+                if owner.is_loaded or entry.is_loaded or settings_among(defaults_of(entry)):
+                    escape(m, entry)
+                    m.store.write(owner.cells, key, Unknown())
         elif isinstance(owner, Unknown) and (name := text(index)):
             objects.assign_setting(m, owner, name, value)
+        elif isinstance(owner, Unknown):
+            change_loose_settings(m, None)
+
+
+def change_loose_settings(m: Machine, name: str | None) -> None:
+    """For when the program assigns this key, or any, of something unknown."""
+    for mapping in m.seen.loose:
+        for key in [*mapping.cells.values, OTHER_KEYS] if name is None else mapping.cells.values.keys() & {name}:
+            m.store.write(mapping.cells, key, Unknown())
 
 
 def delete_item(m: Machine, owner: Value, index: Value) -> None:
@@ -219,6 +249,7 @@ def delete_item(m: Machine, owner: Value, index: Value) -> None:
 def _lose_entries(m: Machine, target: DictObject) -> None:
     """Any of them may be gone."""
     escape(m, target)
+    m.store.write(target.cells, OTHER_KEYS, Unknown())
     for key in target.cells.values.keys() - {OTHER_KEYS}:
         m.store.write(target.cells, key, UNBOUND)
 

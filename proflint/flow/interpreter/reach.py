@@ -69,20 +69,18 @@ def possible_through(m: Machine, values: Sequence[Value], members: Members) -> d
         if value in leading and each not in visited and used:
             visited.add(each)
             if isinstance(value, Profiler):
-                found[value] = _within_footprint(
-                    footprints, value, found.get(value, NOTHING_POSSIBLE) | effects_of(used)
-                )
-                if found[value] and found[value] >= _within_footprint(footprints, value, ALL_POSSIBLE):
+                found[value] = _within_footprint(m, value, found.get(value, NOTHING_POSSIBLE) | effects_of(used))
+                if found[value] and found[value] >= _within_footprint(m, value, ALL_POSSIBLE):
                     unsettled.discard(value)
             pending.append(_onward(footprints, value, used, nearness, holding))
     return found
 
 
-def _within_footprint(footprints: Footprints, profiler: Profiler, possible: Possible) -> Possible:
+def _within_footprint(m: Machine, profiler: Profiler, possible: Possible) -> Possible:
     """However it was lost, it gets nothing that the project nowhere does to it."""
-    if profiler.built_in is None or not possible - {"offered"}:
+    if profiler.built_in is None or m.seen.calls_by_name or not possible - {"offered"}:
         return possible
-    members = members_in(footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end))
+    members = members_in(m.known.footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end))
     return possible if OFFERED in members else possible & (effects_of(members) | {"offered"})
 
 

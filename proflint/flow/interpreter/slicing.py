@@ -27,6 +27,7 @@ from proflint.flow.domain.values import (
     has_unseen_base,
     identity,
     is_scalar,
+    text,
 )
 from proflint.flow.domain.work import HANDING_OFF, WAITING
 from proflint.flow.footprint.summaries import Summary, gap_of
@@ -44,6 +45,7 @@ def is_followed(m: Machine, *values: Value) -> bool:
     """Whether they lead to a profiler, to code in the slice, or to a library object that a call may change."""
     symbols = (modules.symbol_of(m, each) for each in values if isinstance(each, Unloaded))
     is_named = any((file, *path[:1]) in m.known.slice.globals for file, path in symbols)
+    is_named = is_named or any(m.known.names.leads(text(each), m.home) for each in values)
     return is_named or bool(m.followed_finder.leading(values))
 
 
@@ -160,6 +162,8 @@ def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
     if isinstance(resolved, Unloaded):
         definitions = m.known.index.definitions(str(callee.file), callee.path)
         functions = [each for each in definitions if each.kind == "function"]
+        if len(functions) == 1 and (result := m.library.call_helper(m, functions[0], arguments)):
+            return result
         values = arguments.values()
         summaries = [_summary(m, each, None) for each in functions]
         # An object that keeps what it is handed may use it from any of its methods.

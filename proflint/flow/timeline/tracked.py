@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Taint
+from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Facts, Taint
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -68,6 +68,8 @@ class Profiler(Value):
     """Whether its schedule is only one of those that the call may be given."""
     is_toggled: bool = False
     """Whether it is told to pause some of its collection."""
+    facts: Facts = field(default=(), repr=False)
+    """What held where it was built."""
     is_in_test: bool = False
     is_entered_by_hand: bool = False
     """Whether `__enter__` is called on it outside a `with` statement."""
