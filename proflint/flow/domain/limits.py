@@ -1,7 +1,7 @@
 """Every limit of the analysis. All but the two on effort bound the domain: past them, a value is only less precise."""
 
-MOST_CALLS = 2000
-"""Effort: calls that one run follows for one profiler. Real code needs under 200. Past it, coverage says so."""
+MOST_CALLS = 1000
+"""Effort: calls followed for one profiler, in all passes on the way up to an entry point. Coverage reports it."""
 MOST_REPLAYED_NODES = 50_000
 """Effort: nodes that one profiler's replay visits, beside `REPLAYED_NODES_PER_EVENT` for each of its events."""
 REPLAYED_NODES_PER_EVENT = 30

@@ -140,8 +140,13 @@ class ClassEntries:
                 self._call_method(m, instance, method)
         finally:
             m.seen.outlives_the_entry |= isinstance(instance.cells.values.get(BASE), LightningProfiler)
+            # One whose `with` block lies in this call is kept only for what the block calls.
+            exits = (each for each in events_in(m.output) if each.method == "__exit__")
+            whole = {each.profiler for each in exits if isinstance(each.site.statement, ir.With)}
+            if whole.intersection(profilers_in(m, instance)):
+                m.seen.built_for_users.append(instance)
             for value, names in instance.cells.ever_held.items():
-                if held := profilers_in(m, value):
+                if held := [each for each in profilers_in(m, value) if each not in whole]:
                     m.seen.shared.update(held)
                     self._builders[method] = None
                     self._is_indirect |= isinstance(value, Instance)

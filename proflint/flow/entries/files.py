@@ -21,6 +21,7 @@ from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Route, Slice
 from proflint.flow.interpreter import calls, objects
 from proflint.flow.interpreter.machine import Knowledge, Machine
+from proflint.flow.timeline.events import profilers_of
 from proflint.flow.timeline.tracked import KINDS
 from proflint.source.data_files import is_data_path
 from proflint.source.document import Document
@@ -42,6 +43,8 @@ class ProjectAnalysis:
         self._pending: dict[str, None] = {}
         self._files: dict[str, _FileAnalysis] = {}
         self._is_faulty = is_faulty
+        self._effort: dict[str, int] = {}
+        """By pending file, the least that was spent on a way to it."""
         self._opened: set[Definition] = set()
         suspects = search.suspects
         if not all(file in named for file in suspects):
@@ -52,8 +55,9 @@ class ProjectAnalysis:
         self._extend(self._constructors)
         self._extend(names.to_libraries(suspects))
 
-    def _extend(self, routes: Iterable[Route]) -> None:
+    def _extend(self, routes: Iterable[Route], effort: int = 0) -> None:
         for definition, name in self._slice.add(routes):
+            self._effort[definition.file] = min(effort, self._effort.get(definition.file, effort))
             self._pending[definition.file] = None
             if definition.file in self._files:
                 self._files[definition.file].forget(definition, name)
@@ -68,13 +72,17 @@ class ProjectAnalysis:
         del self._pending[file]
         if file not in self._files:
             self._files[file] = _FileAnalysis(self.known, self._is_faulty, document)
-        for entry in self._files[file].run():
+        for entry in self._files[file].run(self._effort.pop(file, 0)):
+            if entry.is_open and not entry.can_afford_another_pass:
+                entry.is_open, entry.heirs = False, []
+                for timeline in entry.timelines:
+                    timeline.too_tangled.update(profilers_of(timeline))
             ran = [code.outlined for code in entry.executed if entry.is_open and code.outlined.file == file]
             for definition in (each for each in ran if each not in self._opened):
                 self._opened.add(definition)
-                self._extend(self._slice.callers(definition))
-                self._extend(self._names.users(definition))
-            self._extend(entry.heirs)
+                self._extend(self._slice.callers(definition), entry.effort)
+                self._extend(self._names.users(definition), entry.effort)
+            self._extend(entry.heirs, entry.effort)
             self._extend(route for each in entry.under_a_profiler for route in self._slice.paths_down_from(each))
             if any(each in self._slice.routes for each in entry.under_a_profiler):
                 self._pending[file] = None
@@ -137,6 +145,7 @@ class _FileAnalysis:
         self._code = syntax.parse(document)
         self._runner = Runner(known, is_faulty, document, self._code)
         self._executed: set[ir.Code] = set()
+        self._effort = 0
         self.entries: list[Entry] = []
 
     def forget(self, definition: Definition, name: str) -> None:
@@ -155,8 +164,9 @@ class _FileAnalysis:
         self._executed = {code for each in self.entries for code in (*each.executed, *each.roots)}
         self._runner.start_afresh()
 
-    def run(self) -> list[Entry]:
+    def run(self, effort: int) -> list[Entry]:
         """The new entries, for what the slice holds of this file."""
+        self._effort = effort
         new = list(self._new_entries())
         self.entries += new
         return new
@@ -192,7 +202,9 @@ class _FileAnalysis:
         return m.definitions.get(code) or self._runner.nested.get(code)
 
     def _run(self, entry: Entry, program: Program | None) -> Entry:
+        before, entry.effort = entry.effort, self._effort
         self._runner.run(entry, program)
+        entry.effort = max(before, entry.effort)
         self._executed.update(entry.executed)
         return entry
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from proflint.flow.domain.conditions import Gap, Origin
+from proflint.flow.domain.limits import MOST_CALLS
 from proflint.flow.domain.values import Arguments, Choice, Class, Function
 from proflint.flow.entries.needs import is_open, judged_in_order, needs_of
 from proflint.flow.entries.sharing import done_elsewhere
@@ -40,6 +41,13 @@ class Entry:
     """For a class, the methods of its subclasses that use what it holds."""
     is_open: bool = False
     """Whether a caller could change a verdict: by a number, an enclosing loop, or what it does with a profiler."""
+    effort: int = 0
+    """The calls followed in its passes, and in those of the entries for whose sake it is run."""
+    last_cost: int = 0
+
+    @property
+    def can_afford_another_pass(self) -> bool:
+        return self.effort + self.last_cost <= MOST_CALLS
 
 
 class Runner:
@@ -65,7 +73,7 @@ class Runner:
             for call in code.body.calls
             if call not in seen.reached_calls and self._known.slice.leads_on(code, call)
         )
-        if any(unreached):
+        if any(unreached) and not timeline.too_tangled:
             # Code that constants rule out counts only for the profilers that it builds.
             reached = {_origin(each) for each in profilers_of(timeline)}
             switched, _ = self._with_enough_known(entry, program, True)
@@ -78,9 +86,14 @@ class Runner:
             timeline, m, seen = (
                 self._as_import(program, ignores_switches) if program else self._as_script(ignores_switches)
             )
+            entry.last_cost = max(seen.calls.values(), default=0)
+            entry.effort += entry.last_cost
             needs = needs_of(timeline, seen, self._is_faulty(timeline), self._known.index)
             gaps = {each for gap in needs if isinstance(gap, Gap) for each in self._resolved(gap)} - self._demanded
             if not gaps or not (seen.profilers or seen.records or seen.needs):
+                break
+            if not entry.can_afford_another_pass:
+                timeline.too_tangled.update(profilers_of(timeline))
                 break
             self._demanded |= gaps
             if not program or gaps & m.passed_over_by_imports:
