@@ -133,7 +133,7 @@ def test_compiled_and_scripted_code_still_works(here):
         print(len(graphs), "label" in p.key_averages().table())
         """)
     plain = subprocess.run([sys.executable, "train.py"], cwd=here.folder, capture_output=True, text=True)
-    assert (result.code, result.stdout) == (0, plain.stdout)
+    assert (result.stdout, result.found) == (plain.stdout, [("warning[compile-in-window]", "with profile() as p:")])
     assert "proflint_probe" not in result.stderr
 
 
