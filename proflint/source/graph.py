@@ -1,8 +1,12 @@
 """Which files of a project can be in one program."""
 
 import os
+import sys
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import takewhile
+from pathlib import Path
 from typing import TypeVar
 
 from proflint.source.project import Project
@@ -14,13 +18,29 @@ T = TypeVar("T")
 class ImportGraph:
     def __init__(self, project: Project, search: Search) -> None:
         self._project, self._search = project, search
+        self._paths = sorted(search.files)
         self._find = cache(project.find_from)
         self._imports = cache(lambda path: set(self._imported_by(path)))
         self._programs_of = cache(lambda file: self.programs_with([file]))
 
     def are_together(self, first: str, second: str) -> bool:
-        shared = os.path.join(os.path.commonpath([first, second]), "__init__.py")
-        return first == second or shared in self._search.files or second in self._programs_of(first)
+        shared = Path(os.path.commonpath([first, second]))
+        is_one_package = any(str(each / "__init__.py") in self._search.files for each in (shared, *shared.parents))
+        return first == second or is_one_package or second in self._programs_of(first)
+
+    def may_import(self, path: str) -> set[str]:
+        """The files whose imports name this module, or a package through which it can be reached."""
+        packages = takewhile(lambda each: str(each / "__init__.py") in self._search.files, Path(path).parents)
+        name = module_name(path)
+        indirect = {other for each in packages for other in self._by_name.get(each.name, ())}
+        return {*self._by_name.get(name, ()), *(each for each in indirect if self._search.has_word(each, name))}
+
+    def inside(self, package: str) -> list[str]:
+        """The files below a package's `__init__.py`. There are none below any other file."""
+        if not package.endswith("__init__.py"):
+            return []
+        folder, paths = package.removesuffix("__init__.py"), self._paths
+        return paths[bisect(paths, folder) : bisect(paths, folder + chr(sys.maxunicode))]
 
     def programs_with(self, files: Iterable[str]) -> set[str]:
         """These files, those that import them, and all that any of those import."""
@@ -42,8 +62,7 @@ class ImportGraph:
                 yield from (other for other in self._search.files if other.endswith(f"{os.sep}{name}.py"))
 
     def _importers(self, path: str) -> Iterator[str]:
-        inside = self._search.files if path.endswith("__init__.py") else ()
-        yield from (other for other in inside if other.startswith(path.removesuffix("__init__.py")))
+        yield from self.inside(path)
         yield from (other for other in self._by_name.get(module_name(path), ()) if path in self._imports(other))
 
     @cached_property

@@ -59,7 +59,9 @@ class _File:
 
     @cached_property
     def imported_names(self) -> set[str]:
-        return {name for each in self.imports for name in (each.module.rpartition(".")[2], each.member) if name}
+        plain = (each.module.split(".") for each in self.imports if each.member is None)
+        last = (name for each in self.imports for name in (each.module.rpartition(".")[2], each.member) if name)
+        return set(last).union(*plain)
 
 
 _Stamped = dict[str, tuple[tuple[int, int], _File]]

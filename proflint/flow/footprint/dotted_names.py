@@ -81,7 +81,11 @@ class DottedNames:
             ):
                 yield from self._loaders(file, top.name)
         quoted = re.compile(rb"""[.:]%b["']""" % re.escape(top.name.encode()))
-        for file in search.with_word(top.name):
+        for file in (
+            search.with_word(top.name)
+            if top.kind == "function" or definition is top or definition.name == "__init__"
+            else ()
+        ):
             if quoted.search(search.files[file].code) and not serves_tests_of(file, top.file):
                 yield from self._in_python(file, top.name)
 

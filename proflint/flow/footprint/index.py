@@ -17,7 +17,7 @@ from proflint.source.document import Document
 from proflint.source.graph import ImportGraph, closure
 from proflint.source.imports import Import
 from proflint.source.project import Project
-from proflint.source.search import Search, module_name
+from proflint.source.search import Search
 from proflint.syntax import ir
 from proflint.syntax.cells import without_broken_cells
 from proflint.syntax.outline import Definition, Outline, outline_of
@@ -44,6 +44,7 @@ class Index:
         self.ancestors = cache(self._ancestors)
         self.descendants = cache(self._descendants)
         self.family = cache(self._family)
+        self._may_import = cache(self.graph.may_import)
         self._added_folders = cache(self._search_path)
 
     def within_files(self) -> Index:
@@ -187,10 +188,8 @@ class Index:
         return found
 
     def _importers(self, outline: Outline, name: str) -> Iterator[Outline]:
-        """The files that may import `name` from this one: they spell both, unless they are inside the package."""
-        module, package = module_name(outline.file), outline.file.removesuffix("__init__.py")
-        inside = [file for file in self.search.files if file.startswith(package)] if package != outline.file else []
-        for file in sorted({*self.search.with_word(module), *inside} - {outline.file}):
+        """The files that may import `name` from this one."""
+        for file in sorted({*self._may_import(outline.file), *self.graph.inside(outline.file)} - {outline.file}):
             if self.search.has_word(file, name) and (other := self.outline(file)):
                 yield other
 

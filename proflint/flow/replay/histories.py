@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Atom, Condition, IndexTest, LoopId, decide, leaves, varies
 from proflint.flow.domain.limits import MOST_LOOPS_NOTED, MOST_REPLAYED_NODES, REPLAYED_NODES_PER_EVENT
@@ -51,6 +52,12 @@ def histories(timeline: Timeline) -> list[History]:
 
 def with_unreached(timeline: Timeline) -> list[History]:
     """A profiler whose constructor no path reaches has a history without moments."""
+    return [each for each in _replayed(timeline) if each.profiler not in timeline.shared]
+
+
+@lru_cache(maxsize=32)
+def _replayed(timeline: Timeline) -> list[History]:
+    """Kept, since a timeline is asked whether it is faulty, then checked, and then covered."""
     occurrences: dict[Profiler, list[Occurrence]] = {}
     for position, node in enumerate(timeline.body):
         for occurrence in _occurrences(node, (), position):
@@ -109,6 +116,7 @@ class _Replay:
         self._visits_left = visits
         self._indexes: dict[LoopId, Count] = {}
         self._tests: dict[Loop, list[IndexTest]] = {}
+        self._kinds: dict[Loop, set[EventKind]] = {}
         self._is_quiet = False
         """Whether this pass only measures, and leaves no moments."""
         self._is_recovering = False
@@ -307,7 +315,8 @@ class _Replay:
     def _loop(self, loop: Loop, state: State) -> Flows:
         if loop not in self._tests:
             self._tests[loop] = indexes.tests_in(loop)
-        kinds = {each.event.kind for each in self._history.occurrences if loop in each.all_loops}
+            self._kinds[loop] = {each.event.kind for each in self._history.occurrences if loop in each.all_loops}
+        kinds = self._kinds[loop]
         if "step" in kinds and "create" not in kinds:
             self._history.defaults |= loop.defaults
         if kinds <= {"step", "inspect"}:
