@@ -21,6 +21,7 @@ from proflint.checks import (
 )
 from proflint.checks.precedence import drop_false_comfort, note_causes
 from proflint.checks.problem import Problem
+from proflint.checks.settings import with_settings
 from proflint.flow.replay.histories import with_unreached
 from proflint.flow.timeline.events import Dropped, Timeline, Use
 from proflint.flow.timeline.tracked import Profiler
@@ -29,7 +30,7 @@ from proflint.model.signatures import Version
 
 def check_timeline(timeline: Timeline, torch_version: Version | None = None) -> list[Problem]:
     """Consequences too: each names the rules that hide it."""
-    problems = [problem for problem in _problems(timeline, torch_version) if problem is not None]
+    problems = with_settings([each for each in _problems(timeline, torch_version) if each is not None], timeline)
     note_causes(problems)
     drop_false_comfort(problems)
     return problems

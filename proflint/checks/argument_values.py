@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 
 from proflint.checks.invalid import SCHEDULE_HELP, invalid, suggestion, unless_newer
-from proflint.checks.options import is_on
+from proflint.checks.options import is_as_written, is_on
 from proflint.checks.problem import Problem
-from proflint.checks.wording import listed
+from proflint.checks.wording import listed, with_settings_of
 from proflint.flow.domain.values import (
     OTHER_KEYS,
     Arguments,
@@ -34,20 +34,20 @@ def check_schedule_values(arguments: Arguments) -> Iterator[Problem]:
         if isinstance(value, Const) and not isinstance(value.value, int | float):
             yield invalid(
                 site,
-                f"`{name}` must be a number, not {value.value!r}",
+                f"`{name}` must be a number, not {value.value!r}{with_settings_of(value)}",
                 "TypeError",
                 f"pass an integer, {minimum} or more",
             )
-        elif number is not None and number < minimum and isinstance(value, Const) and not value.defaults:
+        elif number is not None and number < minimum and is_as_written(value):
             error = 'AssertionError: "Invalid profiler schedule arguments"'
-            yield invalid(
-                site, f"`{name}` is {number}, and must be at least {minimum}", error, f"pass {name}={minimum} or more"
-            )
+            message = f"`{name}` is {number}, and must be at least {minimum}{with_settings_of(value)}"
+            yield invalid(site, message, error, f"pass {name}={minimum} or more")
 
 
 def check_schedule_given(arguments: Arguments) -> Iterator[Problem]:
     value = arguments.get("schedule")
-    if isinstance(value, External) and value.name == "torch.profiler.schedule":
+    function = value.callee if isinstance(value, Partial) else value
+    if isinstance(function, External) and function.name == "torch.profiler.schedule":
         what = "the function `schedule` itself, uncalled"
     elif isinstance(value, DictObject) and value.cells.values.keys() - {OTHER_KEYS}:
         what = "a dictionary"
@@ -108,13 +108,16 @@ def one_of(arguments: Arguments, keyword: str, position: int, known: Collection[
     given = text(arguments.get(keyword, position))
     if given is not None and given not in known:
         help = f"did you mean {nearest(given, sorted(known))!r}?"
-        yield invalid(arguments.site_of(keyword, position), f"{given!r} is not a valid `{keyword}`", error, help)
+        message = f"{given!r} is not a valid `{keyword}`{with_settings_of(arguments.get(keyword, position))}"
+        yield invalid(arguments.site_of(keyword, position), message, error, help)
 
 
 def check_sort_key(arguments: Arguments, subject: Value | None, version: Version | None) -> Iterator[Problem]:
     given = text(arguments.get("sort_by", 0))
     is_averaged = isinstance(subject, Results) and subject.kind == "averages"
     if given is None or given in signatures.OTHER_AVERAGE_ATTRIBUTES or not is_averaged:
+        return
+    if not signatures.PLUG_IN_DEVICES.isdisjoint(given.split("_")):
         return
     known = [name for name, key in signatures.SORT_KEYS.items() if version is None or key.lifetime.exists_in(version)]
     is_jumbled = set(given.split("_")) <= {word for name in known for word in name.split("_")} | {

@@ -238,6 +238,9 @@ SORT_KEYS: Mapping[str, SortKey] = (
     | {"count": SortKey(Lifetime()), "key": SortKey(Lifetime()), "flops": SortKey(Lifetime(), option="with_flops")}
 )
 
+PLUG_IN_DEVICES = frozenset({"npu", "mlu", "musa", "hpu"})
+"""Their plug-ins add sort keys that are named for them."""
+
 OTHER_AVERAGE_ATTRIBUTES = frozenset(
     _always("node_id is_async is_remote is_legacy is_user_annotation input_shapes stack scope overload_name")
     | _always("cpu_time_str cpu_time_total_str self_cpu_time_total_str")

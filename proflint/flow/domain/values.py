@@ -16,10 +16,12 @@ from proflint.flow.domain.conditions import (
     Origin,
     Taint,
     Terms,
+    leaves,
     only_gaps,
     taint_of,
 )
 from proflint.flow.domain.hints import is_version_name
+from proflint.flow.domain.settings import by_the_files, settings_among
 from proflint.flow.domain.site import Site
 from proflint.model.count import ANY, Count
 from proflint.source.document import Document
@@ -32,6 +34,8 @@ class Value:
     """Whether it holds no object, so that forgetting it loses nothing."""
     is_followed = False
     """Whether a function that is handed it must be run."""
+    is_loaded: ClassVar[bool] = False
+    """Whether it is a mapping from a configuration file."""
 
     def parts(self) -> Iterator[Value]:
         """The values that whoever holds this one can get at."""
@@ -80,6 +84,8 @@ class Unknown(Scalar):
     """Such as a time, and so no tensor."""
     prefix: str = ""
     """How it begins, if it is text."""
+    recipe: tuple[Hashable, tuple[Value, ...]] | None = field(default=None, repr=False, kw_only=True)
+    """The operation and the operands that gave it, from which the path of a file can be worked out."""
 
 
 @dataclass(slots=True, eq=False)
@@ -335,9 +341,15 @@ class Arguments:
         return self.get(keyword, position) or (Unknown(self.gaps) if unseen else default)
 
     def site_of(self, keyword: str, position: int | None = None) -> Site:
-        """The argument itself where it is spelled out, and otherwise the whole call."""
+        """The argument itself where the code or a file spells it out, and otherwise the whole call."""
         written = self.written.get(keyword) or (None if position is None else self.written.get(position))
-        return self.site.narrowed(written.start, written.end) if written else self.site
+        if written:
+            return self.site.narrowed(written.start, written.end)
+        given = self.keywords.get(keyword)
+        for setting in settings_among(defaults_of(*given.items) if isinstance(given, Items) else defaults_of(given)):
+            if setting.key == keyword and setting.site.statement is None:
+                return replace(setting.site, caller=self.site if self.site.statement else self.site.caller)
+        return self.site
 
     def values(self) -> list[Value]:
         return [*self.positional, *self.keywords.values()]
@@ -451,6 +463,11 @@ def text(value: Value | None) -> str | None:
     return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
 
 
+def default_of_option(value: Value) -> Value | None:
+    """For a command-line option, what it is if it is left out."""
+    return value.recipe[1][0] if isinstance(value, Unknown) and value.recipe and value.recipe[0] == "default" else None
+
+
 def prefix_of(value: Value | None) -> str:
     value = value and value.as_text()
     return value.prefix if isinstance(value, Unknown) else text(value) or ""
@@ -463,6 +480,8 @@ def defaults_of(*values: Value | None) -> Defaults:
             found |= value.defaults
         elif isinstance(value, Choice):
             found |= defaults_of(value.then, value.otherwise)
+            if by_the_files(value.condition) is not None:
+                found = found.union(*(settings_among(each.defaults) for each in leaves(value.condition)))
     return found
 
 
@@ -471,6 +490,8 @@ def as_count(value: Value | None) -> Count:
     if isinstance(value, Bounded):
         return value.count
     if isinstance(value, Choice):
+        if (holds := by_the_files(value.condition)) is not None:
+            return as_count(value.then if holds else value.otherwise)
         return as_count(value.then).hull(as_count(value.otherwise))
     number = integer(value)
     return ANY if number is None else Count.exactly(max(number, 0))

@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from pathlib import Path
 
 from proflint import syntax
 from proflint.flow import library
+from proflint.flow.configs.files import ConfigFiles
+from proflint.flow.configs.nodes import Opaque
 from proflint.flow.domain.hints import serves_tests_of
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Class, Function, Scope
 from proflint.flow.entries.classes import ClassEntries
+from proflint.flow.entries.declarations import KEYS, declared_in
 from proflint.flow.entries.runs import Entry, Judge, Program, Runner
 from proflint.flow.footprint.constructors import find_constructors
+from proflint.flow.footprint.dotted_names import DottedNames
 from proflint.flow.footprint.footprints import Footprints
 from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Route, Slice
 from proflint.flow.interpreter import calls, objects
 from proflint.flow.interpreter.machine import Knowledge, Machine
 from proflint.flow.timeline.tracked import KINDS
+from proflint.source.data_files import is_data_path
 from proflint.source.document import Document
 from proflint.source.project import Project
 from proflint.source.search import Search
@@ -30,16 +35,22 @@ class ProjectAnalysis:
         """Covers every profiler that a program with one of the `named` files in it may build."""
         self.index = index = Index(project, search)
         self._slice = Slice(index, library.VOCABULARY)
-        self.known = Knowledge(index, Footprints(index), self._slice, library)
+        self._names = names = DottedNames(index, self._slice, library.VOCABULARY)
+        self.known = Knowledge(index, Footprints(index), self._slice, library, names, ConfigFiles(project))
+        self._named = named
+        self._declared: list[Entry] = []
         self._pending: dict[str, None] = {}
         self._files: dict[str, _FileAnalysis] = {}
         self._is_faulty = is_faulty
         self._opened: set[Definition] = set()
         suspects = search.suspects
         if not all(file in named for file in suspects):
-            suspects = sorted(index.graph.programs_with(named).intersection(suspects))
+            code = {file for file in named if not is_data_path(file)} | names.readers(filter(is_data_path, named))
+            in_reach = index.graph.programs_with(code)
+            suspects = [file for file in suspects if file in in_reach or names.may_name(file, code)]
         self._constructors = [each for file in suspects for each in find_constructors(index, file, library.VOCABULARY)]
         self._extend(self._constructors)
+        self._extend(names.to_libraries(suspects))
 
     def _extend(self, routes: Iterable[Route]) -> None:
         for definition, name in self._slice.add(routes):
@@ -62,25 +73,41 @@ class ProjectAnalysis:
             for definition in (each for each in ran if each not in self._opened):
                 self._opened.add(definition)
                 self._extend(self._slice.callers(definition))
+                self._extend(self._names.users(definition))
             self._extend(entry.heirs)
             self._extend(route for each in entry.under_a_profiler for route in self._slice.paths_down_from(each))
             if any(each in self._slice.routes for each in entry.under_a_profiler):
                 self._pending[file] = None
                 self._files[file].drop(entry)
 
+    def declaring_files(self) -> list[Document]:
+        """The named YAML files that declare a way to a profiler. Ask once every Python file has been run."""
+        declaring = {file for key in KEYS for file, _ in self.index.search.yaml.having(key.encode())}
+        files = (file for file in self._names.declaring if file in declaring and file in self._named)
+        documents = (self.index.project.document(Path(file)) for file in files)
+        return [each for each in documents if each]
+
+    def unread_declarations(self) -> Iterator[tuple[Site, str]]:
+        """Each of those files that does not parse or is past a limit, with the reason."""
+        for document in self.declaring_files():
+            node = self.known.configs.read(str(document.file), "omegaconf", Site(document, 0, 0))
+            if isinstance(node.value, Opaque):
+                yield node.site, node.value.reason
+
+    def run_declarations(self, document: Document) -> None:
+        self._declared += filter(None, [declared_in(self.known, self._is_faulty, str(document.file))])
+
     def constructor_calls(self) -> Iterator[tuple[Site, str]]:
         """Each call of a profiler's class, with its name, whether or not a run has reached it."""
         for definition, word in dict.fromkeys(self._constructors):
-            with suppress(syntax.ParseError):
-                tree = self.known.footprints.tree(definition)
-                for call in (
-                    each for each in (tree.codes if tree else ()) if isinstance(each, ir.Call) and each.name == word
-                ):
-                    symbols = self.index.imported(definition.file, tuple(ir.dotted(call.callee).split(".")))
-                    names = (library.canonical(".".join(each.path)) for each in symbols if each.file is None)
-                    kind = next((each for each in names if each in KINDS.values()), None)
-                    if tree and kind and not isinstance(tree.parents.get(call), ir.Evaluate):
-                        yield tree.site(call), kind
+            for start, end, path in definition.calls_with_a_result(word):
+                names = (
+                    library.canonical(".".join(each.path))
+                    for each in self.index.imported(definition.file, path)
+                    if each.file is None
+                )
+                if kind := next((each for each in names if each in KINDS.values()), None):
+                    yield Site(self.index.document(definition.file), start, end), kind
 
     def may_hide_a_profiler(self, file: str) -> bool:
         """Whether it is a notebook with a cell that does not parse, and that speaks of torch's profiler."""
@@ -97,7 +124,7 @@ class ProjectAnalysis:
                 runs.subtract(_covered(entry))
             else:
                 kept.append(entry)
-        return kept[::-1]
+        return [*reversed(kept), *self._declared]
 
 
 def _covered(entry: Entry) -> list[ir.Code]:

@@ -45,7 +45,7 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             m.seen.texts_used.add(identity(value.as_text()))
         elif isinstance(value, ListObject):
             m.store.write(value.cells, "length", Unknown(why))
-        elif isinstance(value, DictObject):
+        elif isinstance(value, DictObject) and not value.is_loaded:  # Settings are handed over to be read.
             m.store.write(value.cells, OTHER_KEYS, Unknown(why))
         elif isinstance(value, Class):
             value.cells.is_unreliable = True  # It may be filled in from a file, or be given an `__init__`.
@@ -59,11 +59,11 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             value.cells.is_unreliable = True
         if isinstance(value, Function | Class):
             _expose_variables(value)
-        elif isinstance(value, Modelled):
-            value.expose()
         elif isinstance(value, Instance | DictObject | ListObject):
             value.cells.exposed = True
             value.cells.gaps |= why
+        elif isinstance(value, Modelled):
+            value.expose()
     if m.tracks_objects:
         statement = m.frame.statement
         for profiler, possible in possible_through(m, values, members).items():

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
+from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.domain import conditions
 from proflint.flow.domain.conditions import (
     Atom,
@@ -23,6 +24,7 @@ from proflint.flow.domain.conditions import (
     NothingRaised,
     Origin,
     Source,
+    Taint,
 )
 from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.site import Site
@@ -46,6 +48,7 @@ from proflint.flow.domain.values import (
     taint,
 )
 from proflint.flow.domain.work import WorkKind
+from proflint.flow.footprint.dotted_names import DottedNames
 from proflint.flow.footprint.footprints import Footprints
 from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Slice
@@ -148,6 +151,8 @@ class Knowledge:
     footprints: Footprints
     slice: Slice
     library: Library
+    names: DottedNames
+    configs: ConfigFiles
 
 
 @dataclass(eq=False)
@@ -179,6 +184,11 @@ class Observations:
     """Above zero while one may be running."""
     is_distributed: bool = False
     changes_folder: bool = False
+    loose: dict[DictObject, None] = field(default_factory=dict)
+    """The mappings of settings that some unknown value may be."""
+    settings_read: int = 0
+    calls_by_name: bool = False
+    """Whether code of the project was imported by a string, which no footprint follows."""
     switches: dict[Value, Unknown] = field(default_factory=dict)
 
 
@@ -231,6 +241,8 @@ class Machine:
         self.active: list[tuple[ir.Code, Scope | None]] = []
         self.is_trial = False
         """Whether this pass over a loop only looks for what the loop changes."""
+        self.steady_loops: set[tuple[int, ir.Stmt | None]] = set()
+        """By context, those whose trial found nothing carried from one iteration to the next."""
         self.expects_failure = False
         self.is_hedged = False
         """Whether a missing attribute is provided for here."""
@@ -280,6 +292,7 @@ class Machine:
         key = (operation, *map(identity, operands))
         if key not in self._derived:
             self._derived[key] = Unknown(taint(*operands).union([origin] if origin else ()), is_settings)
+            self._derived[key].recipe = operation, operands
         return self._derived[key]
 
     def assume(self, condition: Condition, holds: bool = True) -> None:
@@ -353,6 +366,12 @@ class Machine:
         if self.is_importing:
             self.passed_over_by_imports.add(gap)
 
+    def unexplored(self, cells: Cells) -> Taint:
+        """The functions of the project that could reach these cells, and have yet to be asked for."""
+        gaps = (each for each in cells.gaps if isinstance(each, Gap) and each not in self.demanded)
+        symbols = ((each, self.known.index.resolve(*each)) for each in gaps)
+        return frozenset(gap for gap, (file, path) in symbols if file and Gap(file, path) not in self.demanded)
+
     def need(self, *values: Value) -> None:
         """Notes that a verdict may hang on these values, and on what they directly hold."""
         held = [
@@ -370,4 +389,4 @@ class Machine:
     def use(self, kind: UseKind, arguments: Arguments, subject: Value | None = None, name: str = "") -> None:
         forgiven = self.frame.caught & {"AttributeError", "TypeError"}
         is_hedged = self.is_hedged or bool(forgiven) or conditions.depends_on(self.facts, Origin.VERSION)
-        self.record(Use(kind, arguments, subject, name, is_hedged))
+        self.record(Use(kind, arguments, subject, name, is_hedged, self.facts))

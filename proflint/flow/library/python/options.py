@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.values import (
     NONE,
     Arguments,
@@ -15,6 +16,8 @@ from proflint.flow.domain.values import (
     Instance,
     Unknown,
     Value,
+    defaults_of,
+    integer,
     text,
 )
 from proflint.flow.interpreter import calls, containers, objects
@@ -41,6 +44,9 @@ def _option(arguments: Arguments, default: Value | None, takes_several: bool) ->
     name = name.lstrip("-").replace("-", "_")
     is_number = isinstance(default, Const) and type(default.value) is int and not takes_several
     unknown = objects.unknown_setting(name)
+    is_optional = (default or flag.startswith("-")) and integer(arguments.get("required") or Const(False)) == 0
+    if is_optional and not takes_several and not arguments.more_keywords:
+        unknown.recipe = "default", (default or NONE,)
     return name, objects.as_default(default, flag) if default and is_number and not arguments.more_keywords else unknown
 
 
@@ -64,6 +70,8 @@ class _Parser(Modelled):
             escape(m, *arguments.values())
             overridden = self.defaults if arguments.more_keywords else arguments.keywords
             self.defaults.update(dict.fromkeys(overridden, Unknown()))
+            loaded = {key: each for key, each in arguments.keywords.items() if settings_among(defaults_of(each))}
+            self.defaults.update(loaded)
             return NONE
         if name in ("parse_args", "parse_known_args"):
             given = [

@@ -43,6 +43,8 @@ _READ_BY_TORCH = frozenset({"on_trace_ready", "schedule", "step_num", "current_a
 
 @models("torch.profiler.schedule")
 def _schedule(m: Machine, arguments: Arguments) -> Value:
+    if m.ignores_switches:  # Whoever turns the schedule on gives it its numbers.
+        arguments.keywords |= {name: Unknown() for name, value in arguments.keywords.items() if is_none(value)}
     plan = make_plan(arguments)
     m.use("schedule", arguments, plan)
     return plan or Unknown()
@@ -80,6 +82,7 @@ def create(m: Machine, api: Api, arguments: Arguments, variant: int = 0) -> Torc
     profiler.counter = None if m.loops else m.store.allocate()
     if profiler.counter:
         m.store.write(profiler.counter, "step_num", Const(0))
+    profiler.facts = m.facts
     profiler.is_in_test = _is_in_a_test(m, arguments.site)
     m.tracks_objects = True
     m.event("create", profiler, arguments)
