@@ -1,6 +1,6 @@
 """From an edit to its diagnostics in a real `proflint lsp` process, against `libcst.parse_module` on the same text.
 
-The target is a ratio of at most 2. Each edit is followed by a save, which skips the debounce. Each gives the training
+Each edit is followed by a save, which skips the debounce. Each gives the training
 function a text that the server has never seen, since it keeps the parse of each top-level definition. Every other one
 takes out the profiler's `step()`, so that a wrong or stale answer stops the run.
 """

@@ -18,8 +18,6 @@ from typing import NamedTuple
 import click
 
 HERE = Path(__file__).parent
-TIME_TARGET = 0.5
-MEMORY_TARGET = 400
 DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "proflint", "packages")
 # A fixed Python version gives everyone the same wheels, and ludwig has none for those before 3.12.
 DOWNLOAD = ["pip", "download", "--quiet", "--no-deps", "--only-binary=:all:", "--python-version=3.12"]
@@ -95,7 +93,6 @@ def main(rounds: int, cache: Path) -> None:
         click.echo(
             f"{linter:<10}{seconds:6.2f} s CPU  {seconds / times[0]:.2f}x {peak:6.0f} MB  {peak / peaks[0]:.2f}x"
         )
-    click.echo(f"target: at most {TIME_TARGET}x the time, and under {MEMORY_TARGET} MB")
     click.echo("\n".join(changes) or "the findings are the reviewed ones")
     sys.exit(1 if changes else 0)
 

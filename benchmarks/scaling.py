@@ -12,7 +12,6 @@ from pathlib import Path
 
 from proflint import lint_paths
 
-TARGET = 12
 ROUNDS = 3
 IMPORT = "from torch.profiler import profile, schedule\n"
 Files = dict[str, str]
@@ -128,7 +127,6 @@ def main() -> None:
         size = SHAPES[shape]
         small, large = cpu_seconds(shape(size)), cpu_seconds(shape(10 * size))
         print(f"{name:<11}{size:>5} in {small:5.2f} s CPU {10 * size:>6} in {large:5.2f} s  {large / small:5.1f}x")
-    print(f"target: at most {TARGET}x")
 
 
 if __name__ == "__main__":

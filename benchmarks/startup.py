@@ -13,7 +13,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-TARGETS = {"import click": 1.5, "import libcst": 1.75}
+PEERS = ("import click", "import libcst")
 SCRIPT = Path(__file__).parent / "inputs" / "train_transformer.py"
 CONFIGURED = '[tool.proflint]\nignore = ["step-in-outer-loop"]\nexclude = ["vendor", "*_pb2.py"]\n'
 
@@ -63,9 +63,9 @@ def main() -> None:
         times = [[cpu_seconds(*run) for run in runs.values()] for _ in range(rounds + 1)][1:]
     medians = [statistics.median(column) for column in zip(*times, strict=True)]
     for name, median in zip(runs, medians, strict=True):
-        if name in TARGETS:
-            peer, target = median, TARGETS[name]
-        comparison = "" if name in TARGETS else f"  {median / peer:.2f}x, target at most {target}x"
+        if name in PEERS:
+            peer = median
+        comparison = "" if name in PEERS else f"  {median / peer:.2f}x"
         print(f"{name:<32}{median * 1000:6.0f} ms CPU{comparison}")
 
 

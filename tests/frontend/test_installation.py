@@ -90,5 +90,15 @@ def test_the_real_pre_commit(repository, tmp_path, write, monkeypatch):
     succeed("git", "add", "."), succeed(*git, "commit", "-m", "Train")
     write("run.yaml", "steps: 1")
     assert "run.yaml:1:1: warning[schedule-exceeds-loop]" in hook().stdout
+
+    helper = "from torch.profiler import schedule\ndef plan():\n    return schedule(wait=5, warmup=1, active=3, repeat=1)\n"
+    using = re.sub(r"range\(\w+\)", "range(20)", re.sub(r"\bschedule\(.*?\)", "util.plan()", GOOD))
+    write("util.py", helper), write("train.py", "import util\n" + using)
+    assert hook().returncode == 0
+    succeed(*git, "commit", "-m", "Share the schedule")
+    write("util.py", helper.replace("wait=5", "wait=50"))
+    only_the_helper = hook()
+    assert only_the_helper.returncode == 1
+    assert re.search(r"^util.py:3:\d+: error\[schedule-exceeds-loop\]", only_the_helper.stdout, re.MULTILINE)
     installed = {path.name for path in tmp_path.glob("hooks/*/py_env*/lib/*/site-packages/*")}
     assert installed & {"proflint", "torch"} == {"proflint"}

@@ -1,0 +1,121 @@
+"""Lints the whole public repositories in repositories.tsv: faults, deleted calls, coverage and time.
+
+Usage: python benchmarks/repositories.py FOLDER
+
+FOLDER holds a checkout of each listed commit as OWNER+NAME@COMMIT, with the first ten digits of the commit. The code is
+read and never run. A `fault` row is a model-labelled mistake, and a `tolerated` row a true finding that does no harm.
+A `deletion` row names a call of step() or start() without which a correct profile is lost.
+"""
+
+import csv
+import json
+import os
+import re
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, str]
+Found = list[dict[str, Any]]
+NOT_ABOUT_PROFILING = "deprecated-api,syntax-error,unused-ignore"
+REASONS = {
+    "unknown numbers in the schedule": "the schedule's",
+    "unknown whether it has a schedule": "whether it has a schedule",
+    "unknown length of the loop": "needs at least",
+    "handed to unseen code": "gets hold of it",
+    "unknown order of calls": "order",
+    "no use in sight": "only its arguments are checked",
+    "not reached": "no way to this call",
+    "the limit on effort": "limit on effort",
+}
+
+
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def python(*arguments: str, folder: Path | None = None) -> tuple[str, float]:
+    before = cpu_seconds()
+    # -I keeps a checkout's own modules from hiding the installed ones.
+    done = subprocess.run([sys.executable, "-I", *arguments], cwd=folder, capture_output=True, text=True)
+    if done.returncode not in (0, 1):
+        sys.exit(f"{folder}: {done.stderr}")
+    return done.stdout, cpu_seconds() - before
+
+
+def lint(folder: Path, *flags: str) -> tuple[Found, float]:
+    arguments = ("--isolated", "--format=json", f"--ignore={NOT_ABOUT_PROFILING}", *flags)
+    output, seconds = python("-m", "proflint", *arguments, folder=folder)
+    return json.loads(output), seconds
+
+
+def is_labelled(finding: dict[str, Any], row: Row) -> bool:
+    paths = {each["path"] for each in (finding, *finding["related"])}
+    return finding["rule"] == row["detail"] and not paths.isdisjoint(row["path"].split("|"))
+
+
+def is_noticed(folder: Path, row: Row, before: Found) -> bool:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        copy = Path(shutil.copytree(folder, Path(scratch, "copy"), copy_function=os.link, symlinks=True))
+        lines = (copy / row["path"]).read_bytes().split(b"\n")
+        for number in map(int, row["detail"].split(",")):
+            lines[number - 1] = re.sub(rb"\S.*", b"pass", lines[number - 1])
+        (copy / row["path"]).unlink()  # It is a link to the original.
+        (copy / row["path"]).write_bytes(b"\n".join(lines))
+        after, _ = lint(copy)
+    return not {(each["rule"], each["path"]) for each in after} <= {(each["rule"], each["path"]) for each in before}
+
+
+def examine(folder: Path, rows: list[Row], totals: Counter[str]) -> float:
+    def count(what: str, holds: bool, detail: str) -> None:
+        totals.update({what: holds, f"all {what}": 1})
+        if not holds:
+            print(f"{what}, but not: {folder.name} {detail}", flush=True)
+
+    findings, seconds = lint(folder)
+    for row in rows:
+        if row["kind"] == "fault":
+            count("faults found", any(is_labelled(each, row) for each in findings), f"{row['path']} {row['detail']}")
+        elif row["kind"] == "deletion":
+            count("deletions noticed", is_noticed(folder, row, findings), f"{row['path']}:{row['detail']}")
+    for each in findings:
+        labels = (row for row in rows if row["kind"] in ("fault", "tolerated"))
+        place = f"{each['path']}:{each['line']} {each['rule']}"
+        count("findings labelled", any(is_labelled(each, row) for row in labels), place)
+    for profiler in lint(folder, "--show-profilers")[0]:
+        totals.update({"profilers checked fully": not profiler["reasons"], "all profilers checked fully": 1})
+        messages = " ".join(each["message"] for each in profiler["reasons"])
+        totals.update(reason for reason, words in REASONS.items() if words in messages)
+    return seconds
+
+
+def main(checkouts: Path) -> None:
+    snapshots: dict[Path, list[Row]] = {}
+    with Path(__file__).with_suffix(".tsv").open(encoding="utf-8") as listing:
+        for row in csv.DictReader(listing, delimiter="\t"):
+            name = f"{row['repository'].replace('/', '+')}@{row['commit'][:10]}"
+            snapshots.setdefault(checkouts / name, []).append(row)
+    if missing := [each.name for each in snapshots if not each.is_dir()]:
+        sys.exit(f"missing from {checkouts}: {', '.join(missing)}")
+    unit = statistics.median(python("-c", "import libcst")[1] for _ in range(5))
+    totals: Counter[str] = Counter()
+    times = {folder.name: examine(folder, rows, totals) / unit for folder, rows in snapshots.items()}
+    for what in ("faults found", "deletions noticed", "findings labelled", "profilers checked fully"):
+        print(f"{what}: {totals[what]} of {totals[f'all {what}']}")
+    for reason in sorted(REASONS, key=totals.__getitem__, reverse=True):
+        print(f"    {reason}: {totals[reason]}")
+    slowest = ", ".join(f"{name} {times[name]:.1f}" for name in sorted(times, key=times.__getitem__)[::-1][:4])
+    print(f"CPU time, as a ratio to `import libcst`: median {statistics.median(times.values()):.1f}; {slowest}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]).resolve())
