@@ -5,7 +5,7 @@ import pytest
 from proflint import lint_source
 
 HEAD = "from torch.profiler import profile, schedule\nPLAN = schedule(wait=2, warmup=1, active=3, repeat=1)\n"
-MISTAKE = "\nwith profile(schedule=PLAN) as last:\n    work()\n"
+MISTAKE = "\nwith profile(schedule=PLAN, on_trace_ready=save) as last:\n    work()\n"
 
 
 def stepped(header):

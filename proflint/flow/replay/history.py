@@ -1,4 +1,4 @@
-"""All that a replay learnt about one profiler. The checks read this, and do no flow reasoning of their own."""
+"""All that a replay learnt about one profiler, and the questions that the checks ask of it."""
 
 from __future__ import annotations
 
