@@ -16,8 +16,11 @@ def never_stopped(history: History) -> Problem | None:
     ending = next((state for state in endings if not history.phases(state) <= IDLE), None)
     if ending is None or ending.started_by is None or ending.started_by.is_expected_to_fail:
         return None
-    closes_itself = profiler.plan is not None and profiler.plan.least.repeat > 0
-    if closes_itself and ending.steps.high is None and not history.events("stop") and history.steps.high is None:
+    plan = profiler.plan
+    closes_itself = plan is not None and (plan.least.repeat > 0 or "repeat" in plan.unknown)
+    # A jump that a known schedule has to wait for may well come before it is used up.
+    is_left_to_close = not history.events("stop") or (plan is not None and plan.exact is None)
+    if closes_itself and is_left_to_close and ending.steps.high is None and history.steps.high is None:
         return None  # A loop of unknown length is long enough.
     problem = _unstopped(history, ending, ending.started_by)
     if problem and not closes_itself:
