@@ -243,7 +243,7 @@ PLUG_IN_DEVICES = frozenset({"npu", "mlu", "musa", "hpu"})
 
 OTHER_AVERAGE_ATTRIBUTES = frozenset(
     _always("node_id is_async is_remote is_legacy is_user_annotation input_shapes stack scope overload_name")
-    | _always("cpu_time_str cpu_time_total_str self_cpu_time_total_str")
+    | _always("cpu_children cpu_parent device_type use_device cpu_time_str cpu_time_total_str self_cpu_time_total_str")
     | _always("device_time_str device_time_total_str self_device_time_total_str")
 )
 """torch sorts by any attribute of a row, so these are not unknown keys. Items of `events()` have yet more."""

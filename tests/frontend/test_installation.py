@@ -91,7 +91,9 @@ def test_the_real_pre_commit(repository, tmp_path, write, monkeypatch):
     write("run.yaml", "steps: 1")
     assert "run.yaml:1:1: warning[schedule-exceeds-loop]" in hook().stdout
 
-    helper = "from torch.profiler import schedule\ndef plan():\n    return schedule(wait=5, warmup=1, active=3, repeat=1)\n"
+    helper = (
+        "from torch.profiler import schedule\ndef plan():\n    return schedule(wait=5, warmup=1, active=3, repeat=1)\n"
+    )
     using = re.sub(r"range\(\w+\)", "range(20)", re.sub(r"\bschedule\(.*?\)", "util.plan()", GOOD))
     write("util.py", helper), write("train.py", "import util\n" + using)
     assert hook().returncode == 0
