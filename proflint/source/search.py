@@ -5,6 +5,7 @@ import re
 import stat
 import time
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -112,6 +113,12 @@ class Search:
                 file.kept = file.kept if room > 0 else None
         self.suspects = [path for path, file in self.files.items() if file.is_suspect]
         """Those that speak of a profiler."""
+
+    def among(self, files: Iterable[str]) -> "Search":
+        """One that knows only these of its files."""
+        part = copy(self)
+        part.files, part._with_word = {path: self.files[path] for path in files}, {}
+        return part
 
     def needs_a_look(self, file: str) -> bool:
         """Whether it has an ignore comment, or is damaged."""

@@ -108,9 +108,9 @@ def test_sort_keys_are_the_attributes_of_a_row():
     for key, about in data.SORT_KEYS.items():
         if about.lifetime.exists_in(TORCH):
             assert "aten::mm" in rows.table(sort_by=key)
-    for key in public(rows[0]) - {*data.SORT_KEYS, *data.OTHER_AVERAGE_ATTRIBUTES}:
+    for key in public(rows[0]) - {*data.SORT_KEYS, *data.OTHER_AVERAGE_ATTRIBUTES, "add"}:
         with pytest.raises((AttributeError, TypeError)):
-            rows.table(sort_by=key)
+            record().key_averages().table(sort_by=key)  # On new rows, since a table adds the percentages.
     with pytest.raises(AttributeError):
         rows.table(sort_by="self_cpu_time")
 

@@ -84,7 +84,9 @@ def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterat
             yield from ((each, "__init__") for each in cls.named("__init__") or [cls])
     for alias in aliases:
         if any(vocabulary.constructors.get(name) == "" for name in library_names((alias,))):
-            yield from (each for each in index.users(file, alias) if each[0].file != file)
+            # Under its own name, it is of use only in a file that also spells a profiler.
+            users = index.of_suspects.users if alias in watched else index.users
+            yield from (each for each in users(file, alias) if each[0].file != file)
     packages = {each.module.partition(".")[0] for bindings in outline.imports.values() for each in bindings}
     for method in (method for package, method in vocabulary.methods.items() if package in packages):
         yield from ((each, method) for each in outline.mentioning(method) if method in each.mentions.attributes)

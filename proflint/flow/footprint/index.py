@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,11 +47,15 @@ class Index:
         self._may_import = cache(self.graph.may_import)
         self._added_folders = cache(self._search_path)
 
-    def within_files(self) -> Index:
-        """One that searches nothing, and so knows of each name only the users in its own file."""
-        local = Index(self.project, Search((), {}))
-        local._read, local.outline, local.resolve = self._read, self.outline, self.resolve
-        return local
+    def among(self, files: Iterable[str]) -> Index:
+        """One that searches only these files. Of each name it also knows the users in its own file."""
+        part = Index(self.project, self.search.among(files))
+        part._read, part.outline, part.resolve = self._read, self.outline, self.resolve
+        return part
+
+    @cached_property
+    def of_suspects(self) -> Index:
+        return self.among(self.search.suspects)
 
     def document(self, file: str) -> Document:
         """Of a file that has an outline."""

@@ -17,7 +17,7 @@ Route = tuple[Definition, str]
 
 class Slice:
     def __init__(self, index: Index, vocabulary: Vocabulary) -> None:
-        self._index, self._local = index, index.within_files()
+        self._index, self._local = index, index.among(())
         self._vocabulary = vocabulary
         self._dead_ends: set[Definition] = set()
         self.routes: dict[Definition, set[str]] = {}
