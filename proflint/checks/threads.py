@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proflint.checks.options import is_off
 from proflint.checks.problem import Problem
-from proflint.flow.domain.values import NONE, alternatives
+from proflint.flow.domain.values import NONE, alternatives, is_none
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.history import History
 from proflint.flow.replay.state import Status
@@ -68,6 +68,8 @@ def _works(handoff: Handoff) -> bool:
 
 def _work_elsewhere(history: History, timeline: Timeline) -> Problem | None:
     work, home = history.work_while(Status.RUNNING), history.thread
+    if history.profiler.is_in_test and is_none(history.profiler.handler) and not history.events("read", "export"):
+        return None  # The profiler is only the condition under test.
     if not work & WorkKind.ELSEWHERE or work & (WorkKind.CALL | WorkKind.ARITHMETIC):
         return None
     working = [each for each in timeline.records if isinstance(each, Handoff) and _works(each)]

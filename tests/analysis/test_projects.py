@@ -141,3 +141,30 @@ def test_an_import_that_does_not_parse_is_unseen_code(project):
         "main.py": "from broken import run\nfrom tracing import tracer\nwith tracer() as prof:\n    run(prof)\n",
     }
     assert project(files, "main.py") == []
+
+
+@pytest.mark.parametrize(("ending", "rules"), [("", []), ("assert prof.events()", ["wrong-thread"])])
+def test_a_test_that_reads_no_profile_loses_none_to_a_thread(project, ending, rules):
+    source = f"""
+        import threading, torch
+        def test_labels(model):
+            with torch.profiler.profile() as prof:
+                worker = threading.Thread(target=model, args=(1,))
+                worker.start()
+                worker.join()
+            {ending}
+    """
+    assert [each.rule for each in project({"test_labels.py": source})] == rules
+
+
+def test_a_package_that_imports_its_own_module_is_followed(project):
+    files = {
+        "kit/__init__.py": "from kit import engine",
+        "kit/engine.py": "def run(prof, batches):\n    with prof:\n        for each in batches:\n            each.go()",
+        "main.py": """
+            import kit, torch
+            plan = torch.profiler.schedule(wait=1, warmup=1, active=2)
+            kit.engine.run(torch.profiler.profile(schedule=plan, on_trace_ready=save), data)
+        """,
+    }
+    assert [each.rule for each in project(files)] == ["missing-step"]

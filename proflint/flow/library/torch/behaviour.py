@@ -160,6 +160,7 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
         each_call.extend(loop for loop, _ in (index.terms if isinstance(index, Linear) else ()))
 
     each_call: list[LoopId] = []
+    m.steady_loops.add((m.frame.context, site.statement))  # Few handlers carry anything from one call to the next.
     with m.using(handling=profiler):
         nodes, _ = control.capture(m, lambda: loops.repeat(m, Series(ANY), "plain", site, call))
     events = events_in(nodes)
