@@ -168,3 +168,32 @@ def test_a_package_that_imports_its_own_module_is_followed(project):
         """,
     }
     assert [each.rule for each in project(files)] == ["missing-step"]
+
+
+@pytest.mark.parametrize(
+    ("keeping", "rules"), [("print(size)", ["trace-overwritten"]), ("shutil.copytree('out', f'kept_{size}')", [])]
+)
+def test_a_trace_whose_folder_is_copied_is_not_lost(project, keeping, rules):
+    source = f"""
+        import shutil, torch
+        for size in range(3):
+            with torch.profiler.profile() as prof:
+                work(size)
+            prof.export_chrome_trace("out/trace.json")
+            {keeping}
+    """
+    assert [each.rule for each in project({"main.py": source})] == rules
+
+
+@pytest.mark.parametrize(("choices", "rules"), [("'torch', 'none'", ["absent-profiler"]), ("'torch'", [])])
+def test_an_option_with_one_choice_guards_nothing(project, choices, rules):
+    source = f"""
+        import argparse, torch
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--tool", choices=[{choices}], default="torch")
+        if parser.parse_args().tool == "torch":
+            prof = torch.profiler.profile(on_trace_ready=save)
+        with prof:
+            work()
+    """
+    assert [each.rule for each in project({"main.py": source})] == rules

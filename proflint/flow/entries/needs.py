@@ -30,7 +30,7 @@ from proflint.flow.timeline.tracked import Profiler, Results
 from proflint.source.graph import closure
 from proflint.syntax import ir
 
-_CHANGING_THE_PROCESS = words("chdir init_process_group")
+_CHANGING_THE_PROCESS = words("chdir copytree make_archive init_process_group")
 _OPTIONS = ("with_stack", "record_shapes", "profile_memory", "experimental_config")
 _DECIDING = ("schedule", "on_trace_ready", "enabled", "schedule_option", "output_trace_dir")
 

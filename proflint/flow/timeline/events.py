@@ -370,7 +370,7 @@ class Timeline:
     is_distributed: bool = False
     """Whether several processes run this code."""
     changes_folder: bool = False
-    """Whether the working folder changes, so that equal paths may be different files."""
+    """Whether the working folder changes or whole folders are copied, so that one path may keep several traces."""
     observed: bool = False
     """Whether this is a real run: flat, with exact counts."""
     interrupted: bool = False

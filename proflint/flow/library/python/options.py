@@ -63,6 +63,8 @@ class _Parser(Modelled):
             takes_several = "nargs" in arguments.keywords and text(arguments.get("nargs")) != "?"
             if option := _option(arguments, arguments.get("default"), takes_several or "action" in arguments.keywords):
                 self.defaults[option[0]] = option[1]
+                if len(containers.items_of(m, arguments.get("choices")) or ()) == 1 and isinstance(option[1], Unknown):
+                    option[1].taint |= {Origin.UNSEEN}  # It is no choice that the user can have either way.
                 if self.is_exclusive and isinstance(option[1], Unknown):
                     option[1].taint |= {Origin.COMPARISON}
             return NONE

@@ -82,7 +82,7 @@ def _run_command(m: Machine, arguments: Arguments) -> None:
             m.seen.texts_used.update(identity(Const(word)) for word in re.findall(r"[\w./-]+", node.value))
 
 
-@models("os.chdir", "contextlib.chdir")
+@models("os.chdir", "contextlib.chdir", *within("shutil", "copytree make_archive"))
 def _change_folder(m: Machine, arguments: Arguments) -> None:
     m.seen.changes_folder = True
 
