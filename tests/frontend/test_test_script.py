@@ -27,4 +27,4 @@ def test_the_quick_tier_needs_no_index_and_imports_no_torch():
     assert done.returncode == 0, done.stdout
     assert "test_fixtures.py" in done.stdout and "test_installation.py" not in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"libcst", "torch", "pip"} == {"libcst"}
+    assert imported & {"proflint", "torch", "pip"} == {"proflint"}

@@ -27,6 +27,7 @@ FIXABLE = [
     "step-in-outer-loop",
     "step-outside-loop",
     "unentered-context",
+    "unpicklable-profiler",
 ]
 
 
