@@ -1,7 +1,7 @@
 """The part of `invalid-argument` about names that a profiler or a module lacks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from proflint.checks import repairs
 from proflint.checks.invalid import NEW_API, OLD_API, SIGNATURES, invalid, suggestion, unless_newer
@@ -53,6 +53,12 @@ def missing_member(use: Use, name: str, version: Version | None) -> Iterator[Pro
     yield problem if is_sure else unless_newer(problem, version)
 
 
+def _misspelling_of(name: str, known: Iterable[str]) -> str | None:
+    """A known name with a word added, such as `ProfilerActivityConfig`, is more likely a new one."""
+    near = near_miss(name, known)
+    return None if near and near in name and len(name) > len(near) + 2 else near
+
+
 def missing_name(use: Use, name: str, version: Version | None) -> Iterator[Problem]:
     assert isinstance(use.subject, External)
     owner, site = use.subject.name, use.arguments.site
@@ -64,7 +70,7 @@ def missing_name(use: Use, name: str, version: Version | None) -> Iterator[Probl
         yield invalid(site, message, error, f"use `{home}.{name}`")
     elif is_module and name in signatures.PROFILE_METHODS:
         yield invalid(site, message, error, f"that is a method of a profiler: call `prof.{name}(...)`")
-    elif near := spelled.get(name.lower()) or (is_module and near_miss(name, known)):
+    elif near := spelled.get(name.lower()) or (is_module and _misspelling_of(name, known)):
         repair = repairs.replace_text(site, near, f"Rename to `{near}`") if site.text == name else None
         yield invalid(site, message, error, f"did you mean `{near}`?", repair)
     elif is_module or not _is_for_a_plug_in(name, site):

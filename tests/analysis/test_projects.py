@@ -197,3 +197,9 @@ def test_an_option_with_one_choice_guards_nothing(project, choices, rules):
             work()
     """
     assert [each.rule for each in project({"main.py": source})] == rules
+
+
+@pytest.mark.parametrize(("name", "severity"), [("ProfilerActivityConfig", "warning"), ("ProfilerActivities", "error")])
+def test_a_known_name_with_a_word_added_may_be_a_new_one(project, name, severity):
+    source = f"import torch\ntorch.profiler.profile(activities=[torch.profiler.{name}], on_trace_ready=save).step"
+    assert [each.severity for each in project({"main.py": source}) if each.rule == "invalid-argument"] == [severity]

@@ -8,7 +8,6 @@ from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import DictObject, Unknown, Value, alternatives, gaps, is_scalar, taint
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.footprint.index import Index
-from proflint.flow.footprint.summaries import gap_of
 from proflint.flow.interpreter.machine import Observations
 from proflint.flow.replay.history import outermost_loops
 from proflint.flow.timeline.events import (
@@ -27,7 +26,6 @@ from proflint.flow.timeline.events import (
     walk,
 )
 from proflint.flow.timeline.tracked import Profiler, Results
-from proflint.source.graph import closure
 from proflint.syntax import ir
 
 _CHANGING_THE_PROCESS = words("chdir copytree make_archive init_process_group")
@@ -58,15 +56,6 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
 def _objects_or_whole(value: Value) -> list[Value]:
     options = alternatives(value)
     return [value] if all(map(is_scalar, options)) else options
-
-
-def with_their_inputs(demanded: set[Gap], seen: Observations) -> list[Gap]:
-    """A function that is asked for is likely to ask for what it is handed. To run both at once saves a pass."""
-    inputs: dict[Gap, set[Gap]] = {}
-    for call in seen.not_run:
-        near = (each for each in call.inputs if isinstance(each, Gap) and each.file == call.gap.file)
-        inputs.setdefault(call.gap, set()).update(near, map(gap_of, call.summary.definitions))
-    return closure(demanded, lambda gap: inputs.get(gap, ()))
 
 
 def _needs_many_steps(profiler: Profiler) -> bool:
@@ -180,7 +169,7 @@ def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
     judged = judged_in_order(timeline)
     loops = {node.index: node for node in walk(timeline.body) if isinstance(node, Loop)}
     lacks_a_loop = _lacks_a_loop(timeline)
-    for gap, summary, around, sees_a_loader, has_profiler, *_ in seen.not_run if judged else ():
+    for gap, summary, around, sees_a_loader, has_profiler, _ in seen.not_run if judged else ():
         enclosing = [loops[each] for each in around if each in loops]
         if has_profiler and summary.has_loop and all(map(_may_be_over_epochs, enclosing)):
             trains = bool(summary.work & WorkKind.BACKWARD)

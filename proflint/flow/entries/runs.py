@@ -7,7 +7,7 @@ from functools import partial
 from proflint.flow.domain.conditions import Gap, Origin
 from proflint.flow.domain.limits import MOST_CALLS
 from proflint.flow.domain.values import Arguments, Choice, Class, Function
-from proflint.flow.entries.needs import is_open, judged_in_order, needs_of, with_their_inputs
+from proflint.flow.entries.needs import is_open, judged_in_order, needs_of
 from proflint.flow.entries.sharing import done_elsewhere
 from proflint.flow.footprint.footprints import until_exit
 from proflint.flow.footprint.slice import Route
@@ -95,7 +95,6 @@ class Runner:
             if not entry.can_afford_another_pass:
                 timeline.too_tangled.update(profilers_of(timeline))
                 break
-            gaps.update(with_their_inputs(gaps, seen))
             self._demanded |= gaps
             if not program or gaps & m.passed_over_by_imports:
                 self._imported = None

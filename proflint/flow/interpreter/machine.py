@@ -141,8 +141,6 @@ class NotRun(NamedTuple):
     has_profiler: bool
     """Whether one had been built by then."""
     is_profiled: bool
-    inputs: Taint
-    """The gaps in what it was handed."""
 
 
 @dataclass(frozen=True)

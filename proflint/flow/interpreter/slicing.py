@@ -24,7 +24,6 @@ from proflint.flow.domain.values import (
     Unknown,
     Unloaded,
     Value,
-    gaps,
     has_unseen_base,
     identity,
     is_scalar,
@@ -198,9 +197,7 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
         m.need(Unknown(why))
     values = _within_reach(m, summary, function, arguments)
     sees_a_loader = "DataLoader" in summary.calls or any(isinstance(each, Series) and each.is_loader for each in values)
-    m.seen.not_run.append(
-        NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects, m.seen.open_profilers > 0, gaps(*values))
-    )
+    m.seen.not_run.append(NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects, m.seen.open_profilers > 0))
     escape(m, *values, why=why)
     m.seen.texts_used.update(identity(Const(text)) for text in summary.texts)
 
