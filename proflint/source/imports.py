@@ -14,6 +14,7 @@ _FROM_IMPORT = re.compile(
     rb"from([ \t.][ \t.\\\n]*[\w.\x80-\xff]*)[ \t\\\n]*\bimport\b(?=(%b|%b))" % (_IN_BRACKETS, _REST_OF_LINE)
 )
 _PLAIN_IMPORT = re.compile(rb"import(?<![\w.] import)(?<!\wimport)[ \t](?=(%b))" % _REST_OF_LINE)
+_SEPARATORS = bytes.maketrans(b".,(#\\", b"     ")
 _NOT_A_NAME = re.compile(rb"#[^\n]*|[\\(]")
 
 
@@ -32,6 +33,13 @@ def imports_in(code: bytes) -> Iterator[Import]:
         dotted = module.translate(None, b" \t\\\n").decode("utf-8", "replace")
         level = len(dotted) - len(dotted.lstrip("."))
         yield from (Import(dotted[level:], level, name, alias) for name, alias in _aliases(names))
+
+
+def imported_names(code: bytes) -> set[str]:
+    """Among a few others, the names that may be modules: what is imported, and the last part of where it is from."""
+    names = _PLAIN_IMPORT.findall(code)
+    names += [module.rpartition(b".")[2] + b" " + members for module, members in _FROM_IMPORT.findall(code)]
+    return set(b" ".join(names).translate(_SEPARATORS).decode("utf-8", "replace").split())
 
 
 def _aliases(names: bytes) -> list[tuple[str, str]]:

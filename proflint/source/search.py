@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -52,17 +53,22 @@ class _File:
     def sets_search_path(self) -> bool:
         return b"sys.path" in self.code
 
+    @property
+    def _plain_code(self) -> bytes:
+        code = with_plain_spaces(self.code)
+        return code.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in code else code
+
     @cached_property
     def imports(self) -> "list[Import]":
         from proflint.source.imports import imports_in
 
-        return list(set(imports_in(with_plain_spaces(self.code).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))))
+        return list(set(imports_in(self._plain_code)))
 
     @cached_property
-    def imported_names(self) -> set[str]:
-        plain = (each.module.split(".") for each in self.imports if each.member is None)
-        last = (name for each in self.imports for name in (each.module.rpartition(".")[2], each.member) if name)
-        return set(last).union(*plain)
+    def imported_names(self) -> tuple[str, ...]:
+        from proflint.source.imports import imported_names
+
+        return tuple(map(sys.intern, imported_names(self._plain_code)))
 
 
 _Stamped = dict[str, tuple[tuple[int, int], _File]]

@@ -3,8 +3,10 @@
 import ast
 import re
 import warnings
+from functools import lru_cache
 
 from proflint.source.tokens import STRING
+from proflint.syntax.outline import Outline
 
 MOST_NESTED_BRACKETS = 200  # Python's own limit.
 LONGEST_CHAIN = 2500
@@ -26,6 +28,21 @@ class ParseError(Exception):
         self.message = message
         self.offset = offset
         self.help = help
+
+
+@lru_cache(maxsize=64)
+def may_nest_too_deeply(outline: Outline) -> bool:
+    """False for most files, since none of their statements is long enough."""
+    long = (each for each in outline.code.split("\n") if len(each) > MOST_NESTED_BRACKETS)
+    return outline.code.count("elif") > LONGEST_CHAIN or any(map(_is_too_long, long))
+
+
+def _is_too_long(statement: str) -> bool:
+    return (
+        len(statement) > _LONGEST_HARMLESS_STRING
+        or len(statement) - statement.count(" ") > LONGEST_CHAIN
+        or sum(map(statement.count, "([{")) > MOST_NESTED_BRACKETS
+    )
 
 
 def check_nesting(text: str) -> None:

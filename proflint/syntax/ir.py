@@ -280,7 +280,6 @@ class Parameter:
     name: str
     kind: Literal["positional", "keyword", "*", "**"]
     default: Expr | None
-    annotation: Expr | None
 
 
 @dataclass(eq=False)

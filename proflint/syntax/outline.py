@@ -19,6 +19,9 @@ _NOT_CODE = str.maketrans("\"'#\\\n\r", "      ")
 _ONE_BRACKET = str.maketrans("[{]}", "(())")
 _LINE = re.compile(r"^(?: *\f)*( *)(\S.*)", re.MULTILINE)
 _HEADER = re.compile(r"(?:async +)?(def|class) +(\w+)")
+_IN_A_HEADER = re.compile(r"[()\[\]{},:=]|->")
+_ENDED_BY = {":": {(1, ","), (1, "="), (0, ")"), (0, "]")}, "->": {(0, ":")}, "": set()}
+"""By the sign that begins an annotation, each that may follow it, with the depth of brackets there."""
 _COMPUTED_NAME = re.compile(r'getattr *\((?![\w. ]+, *" *" *[,)])')
 _BY_NAME = re.compile(r"""(?:getattr|attrgetter)\([^"'\n]*["']([\w.]+)["']""")
 
@@ -71,6 +74,21 @@ class Definition:
         while (shorter := re.sub(r"\([^()]*\)", "", inside)) != inside:
             inside = shorter
         return re.findall(r"(?:^|,) *(\w+)", re.split(r"\)|(?:^|,) *\*", inside)[0])
+
+    def annotations(self) -> Iterator[tuple[int, int]]:
+        """Where a function's header has them, each with its `:` or `->`."""
+        if "lambda" in self.header:
+            return
+        depth, start, ends = 0, 0, _ENDED_BY[""]
+        for mark in _IN_A_HEADER.finditer(self.outline.code, self.name_start, self.header_end):
+            sign = mark[0]
+            depth -= sign in ")]}"
+            if (depth, sign) in ends:
+                yield start, mark.start()
+                ends = _ENDED_BY[""]
+            elif not ends and (depth, sign) in ((1, ":"), (0, "->")):
+                start, ends = mark.start(), _ENDED_BY[sign]
+            depth += sign in "([{"
 
     @cached_property
     def bases(self) -> list[tuple[str, ...]]:

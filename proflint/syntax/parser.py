@@ -1,7 +1,7 @@
-"""From a document to its lowered tree. A module is parsed without its functions' bodies, and each of those later."""
+"""From a document to its tree. A module is parsed without annotations and bodies of functions, and each body later."""
 
-import ast
 import re
+import symtable
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from typing import Any
 
 from proflint.source.document import Document
 from proflint.syntax import ir
-from proflint.syntax.errors import ParseError, check_nesting, diagnose
+from proflint.syntax.errors import ParseError, check_nesting, diagnose, may_nest_too_deeply
 from proflint.syntax.mentions import Mentions
 from proflint.syntax.outline import Outline, outline_of
 from proflint.syntax.stack import with_deep_stack
@@ -45,7 +45,7 @@ def _is_python(outline: Outline) -> bool:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            ast.parse(outline.text)
+            symtable.symtable(outline.text, "", "exec")  # Twice as fast as `ast`, since it builds no tree.
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
@@ -59,13 +59,22 @@ def _module(outline: Outline) -> ir.Code:
 def _parse_module(outline: Outline) -> ir.Code:
     code = _module(outline)
     functions = [each for each in outline.definitions if each.kind == "function"]
-    edges = [0, *(edge for each in functions for edge in (each.header_end, each.end)), len(outline.text)]
-    headers = " ...".join(outline.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    text = _blanked(outline.text, [span for each in functions for span in each.annotations()])
+    edges = [0, *(edge for each in functions for edge in (each.header_end, each.end)), len(text)]
+    headers = " ...".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     try:
-        code.body = _lowered(headers, code, _parse_body)
+        code.body = _lowered(headers, code, _parse_body, text)
     except (ParseError, ValueError):
         code.body = _lowered(outline.text, code)  # A real error, or a wrong outline. The whole text tells which.
     return code
+
+
+def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
+    pieces, position = [], 0
+    for start, end in spans:
+        pieces += [text[position:start], " " * (end - start)]
+        position = end
+    return "".join([*pieces, text[position:]])
 
 
 def _parse_body(code: ir.Code) -> ir.Body:
@@ -83,11 +92,17 @@ def _parse_body(code: ir.Code) -> ir.Body:
         return ir.Body([call], bound={each.name for each in code.parameters})
 
 
-def _lowered(piece: str, code: ir.Code, parse_body: Callable[[ir.Code], ir.Body] | None = None) -> ir.Body:
+def _lowered(
+    piece: str, code: ir.Code, parse_body: Callable[[ir.Code], ir.Body] | None = None, text: str | None = None
+) -> ir.Body:
+    """`text` is what the piece was cut from, if that is not the file as it stands."""
     from proflint.syntax.lower_statements import lower
 
+    outline = code.outlined.outline
+    if may_nest_too_deeply(outline):
+        check_nesting(piece)
     statements, is_respelled = _parse_piece(piece)
-    text = code.outlined.outline.text
+    text = text or outline.text
     block = statements[0].body.body if code.kind == "function" else statements
     return lower(block, _respelled(text) if is_respelled else text, code, parse_body)
 
@@ -103,7 +118,6 @@ def _parse_piece(piece: str) -> tuple[Sequence[Any], bool]:
     """Kept by its text, so that an edit in an editor costs only the function that it is in."""
     import libcst as cst  # It costs more than searching a project, and most runs find nothing to parse.
 
-    check_nesting(piece)
     try:
         return cst.parse_module(piece).body, False
     except cst.ParserSyntaxError as error:

@@ -83,6 +83,26 @@ def test_positions_in_the_standard_library(module):
     assert call_spans(text) >= call_spans_by_python(text) != set()
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "def f(a: int, b: dict[str, tuple[int, ...]] = g(1), *c: T, d: 'x, y' = {1: 2}, **e: U) -> dict[str, int]:",
+        "def f(a: Annotated[int, Field(gt=0)], b=g(1), *c, d: A | None = {1: 2}, **e) -> Callable[[int], None]:",
+        "async def f(\n a: int,  # x: y\n b: (\n  int\n ) = g(1),\n *c, d={1: 2}, **e: U,\n) -> (\n T\n):",
+        "def f(a: int, b: T = g(lambda x, y: x), *c, d: U = {1: 2}, **e) -> None:",
+    ],
+)
+def test_annotations_leave_parameters_and_positions_as_they_are(header):
+    text = f"{header}\n    body()\nafter()\n"
+    module = parsed(text)
+    (function,) = (each for each in module.body.children if each.name == "f")
+    assert [each.name for each in function.parameters] == list("abcde")
+    assert [each.name for each in function.parameters if each.default] == ["b", "d"]
+    calls = {text[start:end] for start, end in call_spans(text)}
+    assert calls - {"g(1)", "g(lambda x, y: x)"} == {"body()", "after()"}
+    assert len(calls) == 3
+
+
 def test_a_statement_spans_its_block_and_its_header_ends_at_the_colon():
     text = "for key in {1: 2}[1:]:  # why: so\n    step()\n\n# after\nstop()\n"
     loop = parsed(text).body.statements[0]

@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from proflint.finding import Location
 from proflint.flow.domain.limits import LARGEST_CONDITION
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class LoopId:
     """One run of a loop. It stands for the loop's index, which counts from 0."""
+
+    __slots__ = ("began",)
+
+    def __init__(self, began: int = 0) -> None:
+        self.began = began
+        """By the clock that dates the store's cells."""
 
 
 class Origin(Enum):
@@ -28,6 +34,8 @@ class Origin(Enum):
     FILES = auto()  # What is on disk.
     ACTION = auto()  # The `action_name` that Lightning gives to a profiler.
     CALLER = auto()  # An argument of the entry point, which a caller elsewhere in the project may tell.
+
+    __hash__ = object.__hash__  # `Enum` has one in Python, and these are in nearly every set.
 
 
 class Gap(NamedTuple):
@@ -98,6 +106,7 @@ class Both:
     left: Condition
     right: Condition
     leaves: tuple[Atom | IndexTest, ...] = field(compare=False)
+    taint: Taint = field(compare=False)
     digest: int = field(compare=False)
 
     def __hash__(self) -> int:
@@ -121,7 +130,9 @@ def both(left: Guard, right: Guard) -> Guard:
         return left and right
     if isinstance(right, bool):
         return right and left
-    joined = Both(left, right, leaves(left) + leaves(right), hash((left, right)))
+    joined = Both(
+        left, right, leaves(left) + leaves(right), union(taint_of(left), taint_of(right)), hash((left, right))
+    )
     return joined if len(joined.leaves) <= LARGEST_CONDITION else Atom(object(), taint_of(joined))
 
 
@@ -136,19 +147,25 @@ def leaves(guard: Guard) -> tuple[Atom | IndexTest, ...]:
 
 
 def taint_of(guard: Guard) -> Taint:
-    return NO_TAINT.union(*(leaf.taint for leaf in leaves(guard)))
+    while isinstance(guard, Not):
+        guard = guard.inner
+    return NO_TAINT if isinstance(guard, bool) else guard.taint
 
 
+def union(first: Taint, second: Taint) -> Taint:
+    """One of the two where that will do. Most values only pass a taint on, and so share it."""
+    return second if first <= second else first if second <= first else first | second
+
+
+@lru_cache(maxsize=1024)
 def only_gaps(taint: Taint) -> Taint:
     """What a closer look could still find out, and why there is no more to find."""
-    return (
-        frozenset(each for each in taint if isinstance(each, Gap | Doubt) or each is Origin.CALLER) if taint else taint
-    )
+    return frozenset(each for each in taint if isinstance(each, Gap | Doubt) or each is Origin.CALLER)
 
 
 def varies(guard: Guard) -> bool:
     """Whether the guard may differ from one iteration of some loop to the next."""
-    return any(isinstance(source, LoopId) for source in taint_of(guard))
+    return LoopId in map(type, taint_of(guard))
 
 
 def decide(guard: Guard, known: Callable[[Condition], bool | None]) -> Guard:
@@ -189,7 +206,7 @@ def _is_out_of_sight(taint: Taint) -> bool:
 
 
 def has_gap(taint: Taint) -> bool:
-    return any(isinstance(each, Gap) for each in taint)
+    return Gap in map(type, taint)
 
 
 def go_together(first: Facts, second: Facts) -> bool:

@@ -1,6 +1,6 @@
 """Searches the heap for objects of some kind, and remembers where there are none."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from proflint.flow.domain.values import Cells, Class, Function, Value
 
@@ -11,14 +11,17 @@ class Finder:
     ) -> None:
         self._is_wanted, self._through = is_wanted, through
         self._barren: set[Value] = set()
-        self._watched: set[Cells] = set()
+        self.watched: set[Cells] = set()
         """The cells that the barren values are made of."""
 
-    def notice(self, cells: Cells, value: Value) -> None:
-        """To be told of every write."""
-        if cells in self._watched and self.leading([value]):
+    def notice(self, value: Value) -> None:
+        """To be told of every write to the cells that it watches."""
+        if self.leading([value]):
             self._barren.clear()
-            self._watched.clear()
+            self.watched.clear()
+
+    def finds_any(self, values: Sequence[Value]) -> bool:
+        return any(map(self._is_wanted, values)) or bool(self.leading(values))
 
     def leading(self, values: Iterable[Value]) -> dict[Value, None]:
         """Of all that `values` lead to, those that are wanted or lead on to one that is."""
@@ -41,7 +44,7 @@ class Finder:
         for value in reached:
             if value not in leading:
                 barren.add(value)
-                self._watched.update(_cells_of(value))
+                self.watched.update(_cells_of(value))
         return leading
 
 

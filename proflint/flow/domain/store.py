@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from typing import NamedTuple
 
 from proflint.flow.domain.finder import Finder
 from proflint.flow.domain.values import UNBOUND, Cells, Value, alternatives
@@ -13,17 +12,29 @@ Changes = dict[Address, Value]
 _clock = count(1)  # Shared, since a closure from one pass may be run in another.
 
 
-class Mark(NamedTuple):
-    position: int
-    horizon: int
-    """Cells born after this are new since the mark: nothing from before can see them, so they need no undoing."""
+class Mark:
+    """A place in the journal. Within its `with` block, what is written to older cells can be undone."""
+
+    __slots__ = ("_outer", "_store", "horizon", "position")
+
+    def __init__(self, store: "Store", position: int) -> None:
+        self._store, self._outer, self.position = store, store.horizon, position
+        self.horizon = next(_clock)
+        """Cells born after this are new since the mark: nothing from before can see them, so they need no undoing."""
+
+    def __enter__(self) -> "Mark":
+        self._store.horizon = self.horizon
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._store.horizon = self._outer
 
 
 class Store:
     def __init__(self, *finders: Finder) -> None:
         self._finders = finders
         self._journal: list[tuple[Cells, Hashable, Value]] = []
-        self._horizon = 0
+        self.horizon = 0
         self._is_permanent = False
 
     def allocate(self) -> Cells:
@@ -34,7 +45,7 @@ class Store:
         cells.born = next(_clock)
 
     def write(self, cells: Cells, key: Hashable, value: Value) -> None:
-        if cells.born <= self._horizon:
+        if cells.born <= self.horizon:
             self._journal.append((cells, key, cells.values.get(key, UNBOUND)))
         if value is UNBOUND:
             cells.values.pop(key, None)
@@ -44,25 +55,21 @@ class Store:
             if not each.is_scalar:
                 cells.ever_held.setdefault(each, set()).add(key)
                 for finder in self._finders:
-                    finder.notice(cells, each)
+                    if cells in finder.watched:
+                        finder.notice(each)
 
-    @contextmanager
-    def marked(self) -> Iterator[Mark]:
-        outer, self._horizon = self._horizon, next(_clock)
-        try:
-            yield Mark(len(self._journal), self._horizon)
-        finally:
-            self._horizon = outer
+    def marked(self) -> Mark:
+        return Mark(self, len(self._journal))
 
     @contextmanager
     def permanently(self) -> Iterator[None]:
         """Nothing written inside is ever undone, and what is allocated inside counts as older than every mark."""
-        saved = self._journal, self._horizon, self._is_permanent
-        self._journal, self._horizon, self._is_permanent = [], 0, True
+        saved = self._journal, self.horizon, self._is_permanent
+        self._journal, self.horizon, self._is_permanent = [], 0, True
         try:
             yield
         finally:
-            self._journal, self._horizon, self._is_permanent = saved
+            self._journal, self.horizon, self._is_permanent = saved
 
     def changes(self, mark: Mark) -> Changes:
         return {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import ClassVar, Literal
 
 from proflint.flow.domain.conditions import (
@@ -19,6 +18,7 @@ from proflint.flow.domain.conditions import (
     leaves,
     only_gaps,
     taint_of,
+    union,
 )
 from proflint.flow.domain.hints import is_version_name
 from proflint.flow.domain.settings import by_the_files, settings_among
@@ -26,6 +26,8 @@ from proflint.flow.domain.site import Site
 from proflint.model.count import ANY, Count
 from proflint.source.document import Document
 from proflint.syntax import ir
+
+_VERSION: Taint = frozenset({Origin.VERSION})
 
 
 class Value:
@@ -44,6 +46,9 @@ class Value:
     def as_text(self) -> Value:
         """What stands for it in a string."""
         return self
+
+    def depends_on(self) -> Taint:
+        return NO_TAINT
 
 
 class Scalar(Value):
@@ -87,6 +92,9 @@ class Unknown(Scalar):
     recipe: tuple[Hashable, tuple[Value, ...]] | None = field(default=None, repr=False, kw_only=True)
     """The operation and the operands that gave it, from which the path of a file can be worked out."""
 
+    def depends_on(self) -> Taint:
+        return self.taint
+
 
 @dataclass(slots=True, eq=False)
 class Const(Scalar):
@@ -107,6 +115,9 @@ class Linear(Scalar):
     defaults: Defaults = NO_DEFAULTS
     modulus: int | None = None
 
+    def depends_on(self) -> Taint:
+        return frozenset(loop for loop, _ in self.terms)
+
 
 @dataclass(slots=True, eq=False)
 class Bounded(Scalar):
@@ -116,10 +127,16 @@ class Bounded(Scalar):
     defaults: Defaults = NO_DEFAULTS
     taint: Taint = NO_TAINT
 
+    def depends_on(self) -> Taint:
+        return self.taint
+
 
 @dataclass(slots=True, eq=False)
 class Truth(Scalar):
     condition: Condition
+
+    def depends_on(self) -> Taint:
+        return taint_of(self.condition)
 
 
 @dataclass(slots=True, eq=False)
@@ -130,6 +147,9 @@ class Choice(Value):
 
     def parts(self) -> Iterator[Value]:
         return iter((self.then, self.otherwise))
+
+    def depends_on(self) -> Taint:
+        return union(taint_of(self.condition), union(self.then.depends_on(), self.otherwise.depends_on()))
 
 
 @dataclass(slots=True, eq=False)
@@ -145,6 +165,9 @@ class Items(Value):
     def parts(self) -> Iterator[Value]:
         return iter(self.items)
 
+    def depends_on(self) -> Taint:
+        return self.taint
+
 
 @dataclass(eq=False)
 class Series(Scalar):
@@ -159,6 +182,9 @@ class Series(Scalar):
     """For a view of something that may still grow."""
     taint: Taint = NO_TAINT
     """Only gaps, as for `Bounded`."""
+
+    def depends_on(self) -> Taint:
+        return self.taint
 
 
 @dataclass(slots=True, eq=False)
@@ -177,10 +203,16 @@ class ListObject(Container):
     typical: dict[Hashable, Value | None] = field(default_factory=dict)
     """By the place that appends it, an item that stands for all that are appended there, if there is one."""
 
+    def depends_on(self) -> Taint:
+        return union(self.cells.gaps, gaps(self.cells.values.get("length", NONE)))
+
 
 @dataclass(slots=True, eq=False)
 class DictObject(Container):
     """Has a cell for each constant key, and the cell `OTHER_KEYS` once there may be more."""
+
+    def depends_on(self) -> Taint:
+        return union(self.cells.gaps, gaps(self.cells.values.get(OTHER_KEYS, NONE)))
 
 
 OTHER_KEYS = object()
@@ -194,13 +226,20 @@ class External(Scalar):
     is_passive_base: bool = False
     """Whether it is a class that never calls a method of a subclass of its own accord."""
 
+    def depends_on(self) -> Taint:
+        return _VERSION if is_version_name(self.name) else NO_TAINT
+
 
 @dataclass(slots=True, eq=False)
 class Unloaded(Value):
     """A module of the project, or a name in it, that has not been worth parsing so far."""
 
-    file: Path
+    file: str
     path: tuple[str, ...] = ()
+
+    def depends_on(self) -> Taint:
+        gap = frozenset({Gap(self.file, self.path)})
+        return gap | _VERSION if any(map(is_version_name, self.path)) else gap
 
 
 @dataclass(slots=True, eq=False)
@@ -246,13 +285,13 @@ class Function(Value):
     is_exposed: bool = False
 
     def parts(self) -> Iterator[Value]:
-        yield from self.defaults.values()
-        yield from (value for _, value in self.free_variables())
+        return iter([*self.defaults.values(), *self.free_variables().values()])
 
-    def free_variables(self) -> Iterator[tuple[str, Value]]:
-        for name in self.code.free_names:
-            if value := self.scope.owner_of(name).cells.values.get(name):
-                yield name, value
+    def free_variables(self) -> dict[str, Value]:
+        scope, names = self.scope, self.code.free_names
+        if scope.parent is None:
+            return {name: scope.cells.values[name] for name in filter(scope.cells.values.__contains__, names)}
+        return {name: value for name in names if (value := scope.owner_of(name).cells.values.get(name))}
 
 
 @dataclass(slots=True, eq=False)
@@ -361,7 +400,17 @@ class Arguments:
 
     def after(self, *leading: Value) -> Arguments:
         written = {key + len(leading) if isinstance(key, int) else key: each for key, each in self.written.items()}
-        return replace(self, positional=[*leading, *self.positional], written=written)
+        return Arguments(
+            self.site,
+            [*leading, *self.positional],
+            self.keywords,
+            self.more_positional,
+            self.more_keywords,
+            written,
+            self.is_statement,
+            self.callee,
+            self.gaps,
+        )
 
 
 @dataclass(slots=True, eq=False)
@@ -387,11 +436,12 @@ class Method(Value):
     def parts(self) -> Iterator[Value]:
         yield self.receiver
 
+    def depends_on(self) -> Taint:
+        return self.receiver.depends_on()
+
 
 def alternatives(value: Value) -> list[Value]:
-    if isinstance(value, Choice):
-        return [*alternatives(value.then), *alternatives(value.otherwise)]
-    return [value]
+    return alternatives(value.then) + alternatives(value.otherwise) if type(value) is Choice else [value]
 
 
 def identity(value: Value) -> Hashable:
@@ -408,32 +458,17 @@ def identity(value: Value) -> Hashable:
 def taint(*values: Value) -> Taint:
     found = NO_TAINT
     for value in values:
-        if isinstance(value, Unknown | Items | Series | Bounded):
-            found |= value.taint
-        elif isinstance(value, Linear):
-            found |= {loop for loop, _ in value.terms}
-        elif isinstance(value, Truth):
-            found |= taint_of(value.condition)
-        elif isinstance(value, Choice):
-            found |= taint_of(value.condition) | taint(value.then, value.otherwise)
-        elif isinstance(value, ListObject | DictObject):
-            length = (
-                value.cells.values.get("length")
-                if isinstance(value, ListObject)
-                else value.cells.values.get(OTHER_KEYS)
-            )
-            found |= value.cells.gaps | (gaps(length) if length else NO_TAINT)
-        elif isinstance(value, Method):
-            found |= taint(value.receiver)
-        elif isinstance(value, External | Unloaded):
-            names = (value.name,) if isinstance(value, External) else value.path
-            found |= {Origin.VERSION} if any(map(is_version_name, names)) else NO_TAINT
-            found |= {Gap(str(value.file), names)} if isinstance(value, Unloaded) else NO_TAINT
+        if more := value.depends_on():
+            found = union(found, more) if found else more
     return found
 
 
 def gaps(*values: Value) -> Taint:
-    return only_gaps(taint(*(each.as_text() for each in values)))
+    found = NO_TAINT
+    for value in values:
+        if (more := value.as_text().depends_on()) and (more := only_gaps(more)):
+            found = union(found, more) if found else more
+    return found
 
 
 def with_gaps(value: Value, more: Taint) -> Value:

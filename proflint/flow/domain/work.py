@@ -1,6 +1,7 @@
 """The kinds of work that a profiler could record, and which of them a call into unseen code does, by its name."""
 
 from enum import IntFlag, auto
+from functools import cache
 
 from proflint.flow.domain.hints import words
 
@@ -33,6 +34,7 @@ INERT_MODULES = words("time logging datetime math warnings typing")
 _BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re asyncio threading concurrent queue")
 
 
+@cache
 def work_of_method(name: str) -> WorkKind:
     if name in ("backward", "manual_backward"):
         return WorkKind.CALL | WorkKind.BACKWARD
@@ -41,6 +43,7 @@ def work_of_method(name: str) -> WorkKind:
     return WorkKind.NONE if name in _LOGGING else WorkKind.LIGHT if name in _BOOKKEEPING else WorkKind.CALL
 
 
+@cache
 def work_of_function(name: str) -> WorkKind | None:
     """None for a function that may do any work."""
     package = name.partition(".")[0]

@@ -42,9 +42,11 @@ class DottedNames:
 
     def leads(self, text: str | None, near: str) -> bool:
         """Whether it names one of the constructors, or something in the slice."""
-        names = re.split("[.:]", text)[1:] if text and "." in text else ()
-        is_likely = not self._last_names.isdisjoint(names) or any(name in names for _, name in self._slice.globals)
-        symbol = self.symbol(text, near) if text and is_likely else None
+        if not text or "." not in text:
+            return False
+        names = re.split("[.:]", text)[1:]
+        is_likely = not (self._last_names.isdisjoint(names) and self._slice.global_names.isdisjoint(names))
+        symbol = self.symbol(text, near) if is_likely else None
         if symbol is None or symbol.file is None:
             return symbol is not None and self._keyword_needed(symbol) == ""
         return (symbol.file, *symbol.path[:1]) in self._slice.globals

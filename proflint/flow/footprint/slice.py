@@ -23,6 +23,7 @@ class Slice:
         self.routes: dict[Definition, set[str]] = {}
         self.globals: set[tuple[str, str]] = set()
         """By file and name, those that are in the slice or may hold what it builds."""
+        self.global_names: set[str] = set()
         self.classes: set[Definition] = set()
         """Those with a method in the slice."""
         self.called_in_own_file: set[Definition] = set()
@@ -139,6 +140,7 @@ class Slice:
 
     def _users(self, index: Index, file: str, name: str) -> list[Route]:
         self.globals.add((file, name))
+        self.global_names.add(name)
         return [
             (user, alias)
             for user, alias in index.users(file, name)

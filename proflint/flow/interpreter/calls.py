@@ -52,6 +52,11 @@ _LAYER = re.compile(r"torch\.nn\.(?!Parameter|Buffer)[A-Z]\w+")
 def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
     result: Value | None = None
     match callee:
+        case Method():
+            return _call_unknown_method(m, callee, arguments)
+        case External():
+            arguments.callee = callee.name
+            return m.library.call(m, callee, arguments)
         case Choice():
             return control.for_each_alternative(m, control.without(callee, is_none), lambda f: call(m, f, arguments))
         case Partial():
@@ -70,11 +75,6 @@ def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
         case Instance(cls=Class() as cls) if objects.defines(callee, "forward") and not has_unseen_base(cls):
             m.work(work_of_method("forward"))
             return call_method(m, callee, "forward", arguments)
-        case Method():
-            return _call_unknown_method(m, callee, arguments)
-        case External():
-            arguments.callee = callee.name
-            return m.library.call(m, callee, arguments)
         case Instance() if callee.cls and inherits(callee.cls, "contextlib.ContextDecorator"):
             return call_method(m, callee, "__call__", arguments)
         case Modelled():
@@ -99,36 +99,42 @@ def decorate(m: Machine, decorator: Value, subject: Value, arguments: Arguments)
 
 
 def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> Value:
-    settings = [each for each in arguments.values() if each.is_loaded]
-    if gaps(callee) and (profilers_in(m, *arguments.values()) or slicing.is_followed(m, *settings)):
+    values = arguments.values()
+    if settings := [each for each in values if each.is_loaded]:
+        if gaps(callee) and slicing.is_followed(m, *settings):
+            m.need(callee)
+        escape(m, *settings, why=gaps(callee))
+    if gaps(callee) and profilers_in(m, *values):
         m.need(callee)
-    escape(m, *settings, why=gaps(callee))
-    escape(m, *([] if isinstance(callee, Unknown) else [callee]), *arguments.values())
+    escape(m, *([] if isinstance(callee, Unknown) else [callee]), *values)
     m.work(work_of_method(name))
     # What an unknown model returns is not worth a look at the model. What a method or a decorator returns is.
-    is_telling = isinstance(callee, Unknown | Unloaded) and (name or any(map(is_function, arguments.values())))
+    is_telling = isinstance(callee, Unknown | Unloaded) and (name or any(map(is_function, values)))
     return unseen_result(m, callee if is_telling else NONE, arguments, name, callee)
 
 
 def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "", callee: Value = NONE) -> Unknown:
     """Knowing more of the arguments would tell nothing, so only the gaps of `source` carry over."""
-    named = objects.unknown_named(name)
-    result = m.fresh(named, callee, *arguments.values(), origin=Origin.UNSEEN)
-    result.taint = result.taint - only_gaps(result.taint) | gaps(source)
-    if has_gap(result.taint) and Origin.UNSEEN not in taint(source):
+    named, values = objects.unknown_named(name), arguments.values()
+    result = m.fresh(named, callee, *values, origin=Origin.UNSEEN)
+    given, kept = only_gaps(result.taint), gaps(source)
+    if given != kept:
+        result.taint = result.taint - given | kept
+    if has_gap(kept) and Origin.UNSEEN not in taint(source):
         result.taint -= {Origin.UNSEEN}
     result.is_settings = named.is_settings
-    result.is_wrapper = any(map(is_function, arguments.values()))
+    result.is_wrapper = any(map(is_function, values))
     result.is_module = isinstance(callee, External) and bool(_LAYER.fullmatch(callee.name))
     result.is_new = name[:1].isupper() or name == "load_from_checkpoint"
     return result
 
 
 def is_function(value: Value) -> bool:
-    return any(
-        isinstance(each, Function | managers.Wrapped) or (isinstance(each, Unknown) and each.is_wrapper)
-        for each in alternatives(value)
-    )
+    if isinstance(value, Unknown):
+        return value.is_wrapper
+    if isinstance(value, Choice):
+        return is_function(value.then) or is_function(value.otherwise)
+    return isinstance(value, (Function, managers.Wrapped))
 
 
 def _call_unknown_method(m: Machine, method: Method, arguments: Arguments) -> Value:

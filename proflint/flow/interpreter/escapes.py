@@ -21,7 +21,6 @@ from proflint.flow.domain.values import (
     alternatives,
     identity,
     integer,
-    is_scalar,
 )
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
@@ -40,16 +39,18 @@ def profilers_in(m: Machine, *values: Value) -> list[Profiler]:
 
 def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint = NO_TAINT) -> None:
     """From here on, unseen code holds `values`, and uses these members. `why` has its gaps, if it is only not run."""
+    are_scalars = True
     for value in values:
-        if isinstance(value.as_text(), Const | Unknown):
-            m.seen.texts_used.add(identity(value.as_text()))
+        are_scalars &= value.is_scalar
+        if isinstance(spelled := value.as_text(), (Unknown, Const)):
+            m.seen.texts_used.add(identity(spelled))
         elif isinstance(value, ListObject):
             m.store.write(value.cells, "length", Unknown(why))
         elif isinstance(value, DictObject) and not value.is_loaded:  # Settings are handed over to be read.
             m.store.write(value.cells, OTHER_KEYS, Unknown(why))
         elif isinstance(value, Class):
             value.cells.is_unreliable = True  # It may be filled in from a file, or be given an `__init__`.
-    if all(map(is_scalar, values)):
+    if are_scalars:
         return
     reached = reachable(values, lambda each: not (isinstance(each, Function | Class) and each.is_exposed))
     # A list that is only held by what escapes is seldom changed, unless it waits to be filled.
@@ -117,11 +118,10 @@ def _expose_variables(function: Function | Class) -> None:
 def put(m: Machine, holder: Container, key: object, value: Value) -> None:
     """Stores `value`, which escapes if unseen code can read it there."""
     m.store.write(holder.cells, key, value)
-    is_global = isinstance(holder, Class) or (isinstance(holder, Scope) and holder.code.kind != "function")
-    if is_global and isinstance(holder, Class | Scope) and isinstance(key, str) and not is_scalar(value):
-        m.seen.published[holder, key, value] = None
-    if is_scalar(value):
+    if value.is_scalar:
         return
+    if isinstance(holder, Class | Scope) and holder.code.kind != "function" and isinstance(key, str):
+        m.seen.published[holder, key, value] = None
     if isinstance(holder, Scope) and key in holder.open_names:
         escape(m, *reflect(m, value))
     elif isinstance(holder, Scope):

@@ -76,8 +76,10 @@ def _constant(m: Machine, expr: ir.Constant) -> Value:
 
 
 def _variable(m: Machine, expr: ir.Name) -> Value:
-    name = expr.id
-    scope = m.frame.scope.owner_of(name)
+    name, scope = expr.id, m.frame.scope
+    if scope.document.unseen:
+        _hand_over(m, expr)
+    scope = scope.owner_of(name)
     if scope.code.kind == "class" and name not in scope.cells.values and scope.parent:
         scope = scope.parent.owner_of(name)
     value = modules.global_value(m, scope, name)
@@ -105,14 +107,13 @@ def _hand_over(m: Machine, expr: ir.Name) -> None:
 
 
 def _name(m: Machine, expr: ir.Name) -> Value:
-    _hand_over(m, expr)
-    return modules.resolve_if_needed(m, _variable(m, expr))
+    value = _variable(m, expr)
+    return modules.resolve_if_needed(m, value) if type(value) is Unloaded else value
 
 
 def reference(m: Machine, expr: ir.Expr) -> Value:
     """Like `evaluate`, for something that is about to be called, subclassed or looked into."""
     if isinstance(expr, ir.Name):
-        _hand_over(m, expr)
         return _variable(m, expr)
     if not isinstance(expr, ir.Attribute):
         return evaluate(m, expr)

@@ -1,38 +1,24 @@
-"""Runs a loop's body for all its iterations at once.
-
-A trial pass finds what the body changes. Each such cell is then widened to cover every iteration: a counter to a
-function of the loop's index, anything else to a choice of its objects. The real pass confirms the guess.
-"""
+"""Runs a loop's body for all its iterations at once."""
 
 from collections.abc import Callable
 from typing import cast
 
 from proflint.flow.domain.conditions import NO_TAINT, Condition, IndexTest, LoopId, Not, Origin, taint_of
-from proflint.flow.domain.finder import reachable
-from proflint.flow.domain.limits import MOST_WIDENINGS
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.store import Address, Changes, read
+from proflint.flow.domain.store import Address, Changes
 from proflint.flow.domain.values import (
-    UNBOUND,
-    Instance,
     Linear,
     Series,
     Unknown,
     Value,
-    alternatives,
-    gaps,
-    identity,
-    is_none,
-    is_scalar,
     taint,
 )
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter import control
-from proflint.flow.interpreter.arithmetic import as_linear, from_linear, linear_sum
-from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.arithmetic import from_linear
 from proflint.flow.interpreter.machine import Machine, PathEnds
+from proflint.flow.interpreter.widening import Widening
 from proflint.flow.timeline.events import Jump, Loop, LoopRole, Maybe, Node
-from proflint.syntax import ir
 
 Body = Callable[[Value], Value | None]
 
@@ -54,7 +40,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
     count = series.count if series else None
     if count is not None and count.high == 0:
         return
-    index = LoopId()
+    index = LoopId(m.store.allocate().born)
     first_departure = len(m.departures)
     runs_once = count is not None and count.is_below(2)
     with m.using(loops=m.loops if runs_once else [*m.loops, index]):
@@ -63,7 +49,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
         def iteration() -> Value:
             return control.landing(m, "continue", lambda: body(position))
 
-        outcome = control.explore(m, iteration) if runs_once else _Widening(m, index, iteration).settle(site.statement)
+        outcome = control.explore(m, iteration) if runs_once else Widening(m, index, iteration).settle(site)
     loop = Loop(count, role, site, outcome.nodes, index, series.defaults if series else frozenset())
     loop.gaps = series.taint if series else NO_TAINT
     loop.budget = m.budgets.get(site.statement) if role in ("plain", "loader") else None
@@ -135,93 +121,3 @@ def _at_index(changes: Changes, index: LoopId, number: int) -> Changes:
         return from_linear(Linear(value.constant + dict(value.terms).get(index, 0) * number, others, value.defaults))
 
     return {address: fixed(value) for address, value in changes.items()}
-
-
-class _Widening:
-    def __init__(self, m: Machine, index: LoopId, iteration: control.Action) -> None:
-        self._m = m
-        self._index = index
-        self._iteration = iteration
-        self._start: Changes = {}
-        """For each cell that the loop changes, its value at the start of any iteration."""
-        self._strides: dict[Address, int] = {}
-        self._horizon = m.store.allocate().born
-
-    def settle(self, statement: ir.Stmt | None) -> control.Outcome:
-        m = self._m
-        departures, records = len(m.departures), len(m.seen.records)
-        key = m.frame.context, statement
-        if m.is_trial or key not in m.steady_loops:
-            with m.using(is_trial=True):
-                outcome = control.explore(m, self._iteration)
-            if outcome.value is None or not self._widen(outcome.changes):
-                m.steady_loops.add(key)
-            if m.is_trial:
-                # Inside another loop's trial, one pass is enough; two at each level would cost 2**depth.
-                outcome.changes.update({address: self._after(address) for address in self._start})
-                return outcome
-        for _ in range(MOST_WIDENINGS):
-            del m.departures[departures:], m.seen.records[records:]
-            outcome = control.explore(m, self._from_any_iteration)
-            if outcome.value is None or not self._widen(outcome.changes):
-                break
-        return outcome
-
-    def _from_any_iteration(self) -> Value | None:
-        self._m.store.apply(self._start)
-        return self._iteration()
-
-    def _after(self, address: Address) -> Value:
-        start = as_linear(self._start[address])
-        if address not in self._strides or start is None:
-            return self._start[address]
-        return Linear(start.constant + self._strides[address], start.terms, start.defaults)
-
-    def _widen(self, changes: Changes) -> bool:
-        """Makes room for what one pass changed. Returns whether that pass assumed too little."""
-        grew = False
-        for address, value in changes.items():
-            before = read(address)
-            if address[0] is self._m.fact_cells:
-                continue
-            if address in self._strides:
-                if identity(value) == identity(self._after(address)):
-                    continue
-                del self._strides[address]
-            elif address in self._start:
-                if set(profilers_in(self._m, value)) <= set(profilers_in(self._m, self._start[address])):
-                    continue
-            elif identity(value) == identity(before) or self._guess_counter(address, before, value):
-                grew |= address in self._strides
-                continue
-            self._start[address] = self._any_of(self._start.get(address, before), value)
-            grew |= before is not UNBOUND or bool(profilers_in(self._m, value))
-        return grew
-
-    def _guess_counter(self, address: Address, before: Value, after: Value) -> bool:
-        first, second = as_linear(before), as_linear(after)
-        if first is None or second is None:
-            return False
-        stride = linear_sum(second, first, -1)
-        if stride.terms or not stride.constant:
-            return False
-        self._strides[address] = stride.constant
-        self._start[address] = Linear(first.constant, (*first.terms, (self._index, stride.constant)), second.defaults)
-        return True
-
-    def _any_of(self, before: Value, after: Value) -> Value:
-        m = self._m
-        options = list(dict.fromkeys([*alternatives(before), *alternatives(after)]))
-        kept = [option for option in options if not is_scalar(option) and profilers_in(m, option)]
-        unknown = Unknown(gaps(*options).union(m.loops))
-        for value in reachable(kept):
-            if isinstance(value, Instance) and value.cells.born > self._horizon:
-                # It stands for the objects of all earlier iterations, whose counters and flags differ.
-                value.cells.is_unreliable = True
-        if not kept:
-            escape(m, *(option for option in alternatives(before) if isinstance(option, Instance)))
-            return unknown
-        others = [option for option in options if option not in kept and option is not UNBOUND]
-        absent = [option for option in others if is_none(option)][:1]
-        absent += [UNBOUND] if UNBOUND in alternatives(after) and UNBOUND not in alternatives(before) else []
-        return control.one_of([*kept, *absent, *([unknown] if not all(map(is_none, others)) else [])], unknown)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Set
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from proflint.flow.configs.files import ConfigFiles
@@ -27,6 +25,7 @@ from proflint.flow.domain.conditions import (
     Taint,
 )
 from proflint.flow.domain.finder import Finder
+from proflint.flow.domain.overriding import Overriding
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, Mark, Store
 from proflint.flow.domain.values import (
@@ -143,6 +142,19 @@ class NotRun(NamedTuple):
     is_profiled: bool
 
 
+Holder = tuple[int, Hashable]
+"""So many scopes out, the object in a variable or, for None, the variables themselves."""
+
+
+class Carried(NamedTuple):
+    """A cell that a loop changes."""
+
+    holder: Holder | Cells
+    key: Hashable
+    stride: int | None
+    start: Value
+
+
 @dataclass(frozen=True)
 class Knowledge:
     """What all runs in a project share."""
@@ -190,6 +202,8 @@ class Observations:
     calls_by_name: bool = False
     """Whether code of the project was imported by a string, which no footprint follows."""
     switches: dict[Value, Unknown] = field(default_factory=dict)
+    carried: dict[tuple[int, int], list[Carried] | None] = field(default_factory=dict)
+    """By context and place, what a loop was last found to take from one iteration to the next."""
 
 
 class _Settings(TypedDict, total=False):
@@ -223,7 +237,7 @@ class Machine:
         self.holder_finder = Finder(lambda value: isinstance(value, Profiler), _is_data)
         self.store = Store(self.profiler_finder, self.holder_finder, self.followed_finder)
         self.frame = Frame(Scope(self.store.allocate(), code, document, None))
-        self.modules: dict[Path, Scope | None] = {}
+        self.modules: dict[str, Scope | None] = {}
         self.import_effects: dict[Scope, list[Node]] = {}
         self.definitions: dict[ir.Code, Function | Class] = {}
         self.ignores_switches = False
@@ -241,8 +255,6 @@ class Machine:
         self.active: list[tuple[ir.Code, Scope | None]] = []
         self.is_trial = False
         """Whether this pass over a loop only looks for what the loop changes."""
-        self.steady_loops: set[tuple[int, ir.Stmt | None]] = set()
-        """By context, those whose trial found nothing carried from one iteration to the next."""
         self.expects_failure = False
         self.is_hedged = False
         """Whether a missing attribute is provided for here."""
@@ -258,14 +270,8 @@ class Machine:
         self._exclusions: dict[Condition, dict[Both, Condition]] = {}
         self._contexts: dict[Hashable, int] = {}
 
-    @contextmanager
-    def using(self, **settings: Unpack[_Settings]) -> Iterator[None]:
-        saved = {name: getattr(self, name) for name in settings}
-        vars(self).update(settings)
-        try:
-            yield
-        finally:
-            vars(self).update(saved)
+    def using(self, **settings: Unpack[_Settings]) -> Overriding:
+        return Overriding(self, settings)
 
     def _is_followed(self, value: Value) -> bool:
         return value.is_followed or (isinstance(value, Function | Class) and self.known.slice.holds(value.code))
@@ -278,7 +284,10 @@ class Machine:
 
     def fresh(self, *sources: Value, origin: Origin | None = None) -> Unknown:
         """A value that may be different each time this point is reached."""
-        return Unknown(taint(*sources).union(self.loops, [origin] if origin else ()))
+        found = taint(*sources)
+        if not found.issuperset(self.loops):
+            found = found.union(self.loops)
+        return Unknown(found if origin is None or origin in found else found | {origin})
 
     def fresh_condition(self) -> Atom:
         return Atom(object(), frozenset(self.loops))
@@ -287,13 +296,14 @@ class Machine:
         self, operation: Hashable, *operands: Value, origin: Origin | None = None, is_settings: bool = False
     ) -> Unknown:
         """The result of a pure operation: the same value whenever the operands are."""
-        if self.loops and any(isinstance(each, Bounded) for each in operands):
+        if self.loops and Bounded in map(type, operands):
             return self.fresh(*operands, origin=origin)  # A range does not say which loops it follows.
         key = (operation, *map(identity, operands))
-        if key not in self._derived:
-            self._derived[key] = Unknown(taint(*operands).union([origin] if origin else ()), is_settings)
-            self._derived[key].recipe = operation, operands
-        return self._derived[key]
+        if (result := self._derived.get(key)) is None:
+            found = taint(*operands)
+            result = Unknown(found if origin is None else found | {origin}, is_settings, recipe=(operation, operands))
+            self._derived[key] = result
+        return result
 
     def assume(self, condition: Condition, holds: bool = True) -> None:
         for fact, answer in conditions.implied(condition, holds):
@@ -346,10 +356,11 @@ class Machine:
                 self.output.append(node)
 
     def work(self, work: WorkKind) -> None:
-        if self.output and isinstance(self.output[-1], Work):
-            self.output[-1] = _more_work(self.output[-1].work, work)
+        output = self.output
+        if output and type(output[-1]) is Work:
+            output[-1] = _more_work(output[-1].work, work)
         elif work:
-            self.output.append(Work(work))
+            output.append(_more_work(work, work))
 
     def event(
         self, kind: EventKind, profiler: Profiler, arguments: Arguments, method: str = "", path: Value | None = None
@@ -360,9 +371,10 @@ class Machine:
         )
 
     def pass_over(self, gap: Gap) -> None:
-        helpers = (code for code, _ in self.active if code.definition and code.definition not in self.known.slice)
-        if gap.file != self.home and any(gap_of(each.outlined) in self.demanded for each in helpers):
-            self.seen.within_helpers.add(gap.file)
+        if self.demanded and gap.file != self.home and gap.file not in self.seen.within_helpers:
+            helpers = (code for code, _ in self.active if code.definition and code.definition not in self.known.slice)
+            if any(gap_of(each.outlined) in self.demanded for each in helpers):
+                self.seen.within_helpers.add(gap.file)
         if self.is_importing:
             self.passed_over_by_imports.add(gap)
 

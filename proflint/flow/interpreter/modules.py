@@ -1,7 +1,6 @@
 """Imports. A module of the project is parsed and run only when something in it is in the slice, or is needed."""
 
 import builtins
-from functools import lru_cache
 from pathlib import Path
 
 from proflint.flow.domain.conditions import Gap
@@ -11,7 +10,6 @@ from proflint.flow.interpreter import control, objects, statements
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.syntax import ir
 
-_path = lru_cache(maxsize=4096)(Path)
 BUILTINS = frozenset(vars(builtins)) | {"exit", "quit"}
 
 
@@ -19,12 +17,12 @@ def imported(m: Machine, binding: ir.Imported) -> Value:
     file = m.known.index.find(str(m.frame.scope.document.file), binding.module, binding.level)
     path = (binding.member,) if binding.member else ()
     if file is not None:
-        return Unloaded(Path(file), path)
+        return Unloaded(file, path)
     return Unknown() if binding.level else m.library.named(".".join([binding.module, *path]))
 
 
 def run_as(m: Machine, scope: Scope, name: str) -> None:
-    m.modules[scope.document.file] = scope
+    m.modules[str(scope.document.file)] = scope
     m.store.write(scope.cells, "__name__", Const(name))
     m.store.write(scope.cells, "__file__", Const(str(scope.document.file)))
     m.seen.executed[scope.code] = None
@@ -32,22 +30,22 @@ def run_as(m: Machine, scope: Scope, name: str) -> None:
         statements.run_block(m, scope.code.body.statements)
 
 
-def _load(m: Machine, file: Path) -> Scope | None:
+def _load(m: Machine, file: str) -> Scope | None:
     if file not in m.modules:
         m.modules[file] = None
-        if code := m.known.index.parsed(str(file)):
+        if code := m.known.index.parsed(file):
             # An import runs once, whatever guards and loops happen to surround its first use.
             outside = m.using(
                 fact_cells=m.store.allocate(), path=[], loops=[], departures=[], is_trial=False, is_importing=True
             )
             with outside, m.store.permanently():
-                scope = Scope(m.store.allocate(), code, m.known.index.document(str(file)), None)
-                m.import_effects[scope] = control.capture(m, lambda: run_as(m, scope, file.stem))[0]
+                scope = Scope(m.store.allocate(), code, m.known.index.document(file), None)
+                m.import_effects[scope] = control.capture(m, lambda: run_as(m, scope, Path(file).stem))[0]
     return m.modules[file]
 
 
 def symbol_of(m: Machine, value: Unloaded) -> Symbol:
-    return m.known.index.resolve(str(value.file), value.path)
+    return m.known.index.resolve(value.file, value.path)
 
 
 def resolve(m: Machine, value: Unloaded) -> Value:
@@ -59,8 +57,8 @@ def resolve(m: Machine, value: Unloaded) -> Value:
         if file is None:
             return m.library.named(".".join(path))
         if not path:
-            return Unloaded(Path(file))
-        scope = None if symbol in visited else _load(m, Path(file))
+            return Unloaded(file)
+        scope = None if symbol in visited else _load(m, file)
         visited.add(symbol)
         current = UNBOUND if scope is None else global_value(m, scope, path[0])
         if current is UNBOUND:
@@ -77,7 +75,7 @@ def resolve_if_needed(m: Machine, value: Value) -> Value:
     file, path = symbol_of(m, value)
     if file is None or not path:
         return resolve(m, value) if file is None else value
-    if _path(file) in m.modules or (file, path[0]) in m.known.slice.globals or Gap(file, ()) in m.demanded:
+    if file in m.modules or (file, path[0]) in m.known.slice.globals or Gap(file, ()) in m.demanded:
         return resolve(m, value)
     m.pass_over(Gap(file, ()))
     return value
@@ -87,12 +85,12 @@ def loaded_module(m: Machine, value: Unloaded) -> Scope | None:
     file, path = symbol_of(m, value)
     if file is None or path:
         return None
-    return _load(m, Path(file)) if Gap(file, ()) in m.demanded else m.modules.get(Path(file))
+    return _load(m, file) if Gap(file, ()) in m.demanded else m.modules.get(file)
 
 
 def may_export(m: Machine, module: Value, name: str) -> bool:
     """Whether a star import of `module` may bind `name`."""
-    return not isinstance(module, Unloaded) or m.known.index.may_export(Symbol(str(module.file), (name,)))
+    return not isinstance(module, Unloaded) or m.known.index.may_export(Symbol(module.file, (name,)))
 
 
 def global_value(m: Machine, module: Scope, name: str) -> Value:

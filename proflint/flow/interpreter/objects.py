@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import replace
+from functools import cache, lru_cache
 
-from proflint.flow.domain.conditions import NO_TAINT, Origin, Taint, has_gap
+from proflint.flow.domain.conditions import NO_TAINT, Origin, Taint, has_gap, union
 from proflint.flow.domain.hints import is_rank_name, is_settings_name, is_version_name
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
@@ -49,25 +50,31 @@ _MANGLED_NAME = re.compile(r"_[^_]\w*?(__\w+)")
 
 def unknown_named(name: str, *sources: Value) -> Unknown:
     """An unknown value, with what its name suggests. A name only ever serves to tell guards and paths apart."""
-    is_settings = is_settings_name(name)
-    origins = [Origin.RANK] if is_rank_name(name) else [] if is_settings else [Origin.UNSEEN]
-    return Unknown(taint(*sources).union(origins, [Origin.VERSION] * is_version_name(name)), is_settings)
+    return Unknown(union(taint(*sources), _suggested_by(name)), is_settings_name(name))
+
+
+@cache
+def _suggested_by(name: str) -> Taint:
+    origins = [Origin.RANK] if is_rank_name(name) else [] if is_settings_name(name) else [Origin.UNSEEN]
+    return frozenset(origins + [Origin.VERSION] * is_version_name(name))
 
 
 def unknown_setting(name: str) -> Unknown:
     return Unknown(frozenset({Origin.RANK}) if is_rank_name(name) else NO_TAINT, is_settings=True)
 
 
+def _is_setting(owner: Value, name: str) -> bool:
+    return is_rank_name(name) or is_settings_name(name) or (isinstance(owner, Unknown) and owner.is_settings)
+
+
 def unknown_attribute(m: Machine, owner: Value, name: str) -> Value:
-    is_rank = is_rank_name(name)
-    if is_rank or is_settings_name(name) or (isinstance(owner, Unknown) and owner.is_settings):
-        given = m.derived((".", name), owner, origin=Origin.RANK if is_rank else None, is_settings=True)
+    if _is_setting(owner, name):
+        given = m.derived((".", name), owner, origin=Origin.RANK if is_rank_name(name) else None, is_settings=True)
         return _or_else(m.narrow(m.setting_cells.values.get((owner, name), UNBOUND)), given)
-    return m.fresh(
-        owner,
-        Unknown(frozenset({Origin.VERSION})) if is_version_name(name) else owner,
-        origin=None if has_gap(taint(owner)) else Origin.UNSEEN,
-    )
+    result = m.fresh(owner, origin=Origin.VERSION if is_version_name(name) else None)
+    if Origin.UNSEEN not in result.taint and not has_gap(result.taint):
+        result.taint |= {Origin.UNSEEN}
+    return result
 
 
 def _or_else(value: Value, fallback: Value) -> Value:
@@ -79,9 +86,11 @@ def _or_else(value: Value, fallback: Value) -> Value:
 def assign_setting(m: Machine, owner: Unknown, name: str, value: Value) -> None:
     """A flag is remembered, or the dotted name of a way to a profiler. Of anything else, only that it has changed."""
     is_flag = isinstance(value, Const) and (isinstance(value.value, bool) or m.known.names.leads(text(value), m.home))
-    changed = replace(m.fresh(owner, value, unknown_setting(name)), is_settings=True)
     containers.change_loose_settings(m, name)
-    m.store.write(m.setting_cells, (owner, name), value if is_flag else changed)
+    if is_flag:
+        m.store.write(m.setting_cells, (owner, name), value)
+    elif _is_setting(owner, name) or (owner, name) in m.setting_cells.values:
+        m.store.write(m.setting_cells, (owner, name), Unknown(m.fresh(owner, value, unknown_setting(name)).taint, True))
 
 
 def define_class(m: Machine, code: ir.Code, bases: list[Value]) -> Class:
@@ -149,6 +158,8 @@ def as_default(value: Value, name: str) -> Value:
 
 def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
     """The attribute's value. A `Method` stands for one that is not known but may be called."""
+    if type(owner) is Unknown:
+        return Method(owner, name)
     match owner:
         case Choice():
             # Reading from None raises, so that alternative goes no further.
@@ -216,14 +227,18 @@ def _may_have_changed(instance: Instance, name: str, value: Value) -> bool:
         return True
     if not instance.cells.exposed:
         return False
-    classes = instance.cls.visible_lineage() if instance.cls else []
-    methods = [
-        code for cls in classes for code in cls.code.body.children if code.name not in ("__init__", "__post_init__")
-    ]
-    if not methods:
+    assigned = [_assigned_later(cls.code) for cls in instance.cls.visible_lineage()] if instance.cls else []
+    if all(each is None for each in assigned):
         # Unseen code is handed plain data in order to read it, or to fill it in from a file or the command line.
         return not (isinstance(value, Const) and value.defaults) and not isinstance(value, Unknown)
-    return any(name in method.mentions.assigned_attributes for method in methods)
+    return any(each and name in each for each in assigned)
+
+
+@lru_cache(maxsize=256)
+def _assigned_later(cls: ir.Code) -> frozenset[str] | None:
+    """The attributes that its methods assign once an object is built, or None if it has no such methods."""
+    methods = [code for code in cls.body.children if code.name not in ("__init__", "__post_init__")]
+    return frozenset[str]().union(*(each.mentions.assigned_attributes for each in methods)) if methods else None
 
 
 def _forget_scalars(m: Machine, value: Value, why: Taint) -> Value:

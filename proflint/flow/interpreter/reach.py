@@ -93,7 +93,7 @@ def _onward(
             yield from ((part, used) for part in value.parts())
         case Function():
             yield from ((each, ANY_MEMBER) for each in value.defaults.values())
-            for name, held in value.free_variables():
+            for name, held in value.free_variables().items():
                 if held in leading:
                     members = members_in(footprints.of_variable(value.code, name, is_box(held)))
                     yield held, members and (ANY_MEMBER if isinstance(held, Class) else members)

@@ -43,10 +43,14 @@ _ASSIGNING_BY_NAME = words("setattr __setattr__ vars")
 
 def is_followed(m: Machine, *values: Value) -> bool:
     """Whether they lead to a profiler, to code in the slice, or to a library object that a call may change."""
-    symbols = (modules.symbol_of(m, each) for each in values if isinstance(each, Unloaded))
-    is_named = any((file, *path[:1]) in m.known.slice.globals for file, path in symbols)
-    is_named = is_named or any(m.known.names.leads(text(each), m.home) for each in values)
-    return is_named or bool(m.followed_finder.leading(values))
+    for value in values:
+        if isinstance(value, Unloaded):
+            file, path = modules.symbol_of(m, value)
+            if (file, *path[:1]) in m.known.slice.globals:
+                return True
+        elif (spelled := text(value)) and m.known.names.leads(spelled, m.home):
+            return True
+    return m.followed_finder.finds_any(values)
 
 
 def _receiver(definition: Definition, arguments: Arguments) -> Instance | None:
@@ -160,7 +164,7 @@ def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
 def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
     resolved = modules.resolve_if_needed(m, callee)
     if isinstance(resolved, Unloaded):
-        definitions = m.known.index.definitions(str(callee.file), callee.path)
+        definitions = m.known.index.definitions(callee.file, callee.path)
         functions = [each for each in definitions if each.kind == "function"]
         if len(functions) == 1 and (result := m.library.call_helper(m, functions[0], arguments)):
             return result

@@ -6,12 +6,12 @@ by itself, and all the others at once, so the cost does not depend on the count.
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Atom, Condition, IndexTest, LoopId, decide, leaves, varies
 from proflint.flow.domain.limits import MOST_LOOPS_NOTED, MOST_REPLAYED_NODES, REPLAYED_NODES_PER_EVENT
+from proflint.flow.domain.overriding import Overriding
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay import indexes
 from proflint.flow.replay.history import History, Moment, Occurrence, outermost_loops
@@ -142,12 +142,8 @@ class _Replay:
                 break
         history.endings += [flows[label] for label in (None, EXITED) if label in flows and flows[label].status]
 
-    @contextmanager
-    def _setting(self, **settings: object) -> Iterator[None]:
-        saved = {name: getattr(self, name) for name in settings}
-        vars(self).update(settings)
-        yield
-        vars(self).update(saved)
+    def _setting(self, **settings: object) -> Overriding:
+        return Overriding(self, settings)
 
     def _block(self, nodes: list[Node], state: State) -> Flows:
         flows: Flows = {}
@@ -229,7 +225,9 @@ class _Replay:
         return state
 
     def _moment(self, event: Event, state: State) -> Moment:
-        guards = (leaf for condition, _ in event.facts for leaf in leaves(condition) if varies(leaf))
+        guards = (
+            leaf for condition, _ in event.facts if varies(condition) for leaf in leaves(condition) if varies(leaf)
+        )
         is_certain = all(
             isinstance(each, IndexTest) and indexes.holds(each, self._indexes) is not None for each in guards
         )

@@ -43,12 +43,15 @@ class Node:
         return ()
 
     def __post_init__(self) -> None:
-        children = [child for block in self.blocks() for child in block]
-        self.profilers = _NOTHING.union(*(child.profilers for child in children))
-        self.jumps = _NOTHING.union(*(child.jumps for child in children))
-        self.has_loop = any(child.has_loop for child in children)
-        for work in {child.work for child in children}:
-            self.work |= work
+        for block in self.blocks():
+            for child in block:
+                if child.work and child.work is not self.work:
+                    self.work |= child.work
+                if child.profilers:
+                    self.profilers |= child.profilers
+                if child.jumps:
+                    self.jumps |= child.jumps
+                self.has_loop |= child.has_loop
 
 
 class Work(Node):
@@ -387,7 +390,15 @@ def walk(nodes: Sequence[Node]) -> Iterator[Node]:
 
 
 def events_in(nodes: Sequence[Node]) -> list[Event]:
-    return [node for node in walk(nodes) if isinstance(node, Event)]
+    found = []
+    pending = list(reversed(nodes))
+    while pending:
+        if isinstance(node := pending.pop(), Event):
+            found.append(node)
+        elif node.profilers:
+            for block in reversed(node.blocks()):
+                pending += reversed(block)
+    return found
 
 
 def profilers_of(timeline: Timeline) -> list[Profiler]:

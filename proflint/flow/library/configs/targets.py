@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from proflint.flow.domain.hints import is_instantiating_name
 from proflint.flow.domain.limits import DEEPEST_CONFIG, MOST_SETTINGS_READ
@@ -58,7 +57,7 @@ def named(m: Machine, name: Value) -> Value:
         return Unknown(gaps(name))
     if symbol.file is None:
         return m.library.named(".".join(symbol.path))
-    return modules.resolve_if_needed(m, Unloaded(Path(symbol.file), symbol.path))
+    return modules.resolve_if_needed(m, Unloaded(symbol.file, symbol.path))
 
 
 class Builder:
@@ -227,7 +226,7 @@ def _import_module(m: Machine, arguments: Arguments) -> Value | None:
         return None
     if symbol.file is None:
         return m.library.named(".".join(symbol.path[:-1]))
-    return _found(m, Unloaded(Path(symbol.file), symbol.path[:-1]))
+    return _found(m, Unloaded(symbol.file, symbol.path[:-1]))
 
 
 def _found(m: Machine, value: Value) -> Value:

@@ -56,7 +56,7 @@ def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments) -> Non
 def _forget_flags(m: Machine, target: Value) -> None:
     """The other threads go on, and may change them."""
     if isinstance(target, Function):
-        for name, value in list(target.free_variables()):
+        for name, value in target.free_variables().items():
             if isinstance(value, Const) and isinstance(value.value, bool):
                 forget(m, target.scope.owner_of(name), [name])
 

@@ -146,7 +146,7 @@ class TorchProfiler(Profiler, Modelled):
 
 def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     """Runs `on_trace_ready` any number of times, and keeps its events aside: they say what each call does."""
-    if is_none(profiler.handler) or m.handling is not None:
+    if is_none(profiler.handler) or m.handling is not None or m.is_trial:
         return
     if all(is_scalar(each) and not isinstance(each, External) for each in alternatives(profiler.handler)):
         return
@@ -160,7 +160,9 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
         each_call.extend(loop for loop, _ in (index.terms if isinstance(index, Linear) else ()))
 
     each_call: list[LoopId] = []
-    m.steady_loops.add((m.frame.context, site.statement))  # Few handlers carry anything from one call to the next.
+    m.seen.carried.setdefault(
+        (m.frame.context, site.start), []
+    )  # Few handlers carry anything from one call to the next.
     with m.using(handling=profiler):
         nodes, _ = control.capture(m, lambda: loops.repeat(m, Series(ANY), "plain", site, call))
     events = events_in(nodes)
