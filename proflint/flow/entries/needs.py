@@ -9,6 +9,7 @@ from proflint.flow.domain.values import DictObject, Unknown, Value, alternatives
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.footprint.index import Index
 from proflint.flow.interpreter.machine import Observations
+from proflint.flow.replay.histories import histories
 from proflint.flow.replay.history import outermost_loops
 from proflint.flow.timeline.events import (
     EXITED,
@@ -40,7 +41,8 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     """
     values = [value for record in timeline.records if isinstance(record, Use) for value in _checked(record)]
     held = [each for value in values if isinstance(value, DictObject) for each in value.cells.values.values()]
-    judged = {each for each in judged_in_order(timeline) if is_faulty or _needs_many_steps(each)}
+    counted = judged_in_order(timeline) - _uncountable(timeline)
+    judged = {each for each in judged_in_order(timeline) if is_faulty or (each in counted and _needs_many_steps(each))}
     order = _Order(timeline, judged, is_faulty)
     others = {*order.guards(), *_of_paths(timeline, seen, is_faulty)}
     near = (
@@ -50,12 +52,20 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     checked = (
         [*values, *held] if is_faulty else [each for value in [*values, *held] for each in _objects_or_whole(value)]
     )
-    return gaps(*checked).union(seen.needs, order.lengths(), _hidden_loops(timeline, seen), near)
+    hidden = [*_hidden_loops(timeline, seen), *_hidden_threads(timeline, seen)]
+    return gaps(*checked).union(seen.needs, order.lengths(), hidden, near)
 
 
 def _objects_or_whole(value: Value) -> list[Value]:
     options = alternatives(value)
     return [value] if all(map(is_scalar, options)) else options
+
+
+def _uncountable(timeline: Timeline) -> set[Profiler]:
+    """Those that unseen code may step, so that no length or guard can tell more."""
+    lost = (each for each in histories(timeline) if each.is_lost_in_use)
+    stepped = {each.profiler for each in lost if any("step" in o.event.possible for o in each.events("escape"))}
+    return stepped | timeline.too_tangled
 
 
 def _needs_many_steps(profiler: Profiler) -> bool:
@@ -181,6 +191,12 @@ def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
                 yield gap
 
 
+def _hidden_threads(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
+    """Functions that may do all of a profiler's work on other threads."""
+    if any(not each.is_lost_in_use for each in histories(timeline)):
+        yield from (each.gap for each in seen.not_run if each.is_profiled and each.summary.hands_off)
+
+
 def _lacks_a_loop(timeline: Timeline) -> bool:
     """Whether some schedule is not stepped in a loop, so that a message should show the loop that it belongs in."""
     loops = (node for node in walk(timeline.body) if isinstance(node, Loop) and node.role != "any-order")
@@ -197,5 +213,6 @@ def is_open(timeline: Timeline, seen: Observations, roots: frozenset[ir.Code]) -
     if any(each.path and Origin.UNSEEN not in taint(each.path.as_text()) for each in events):
         return True
     has_defaults = any(each.default for code in roots for each in code.parameters)
-    has_numbers = any(each.plan for each in judged) or any(isinstance(each, Stage) for each in timeline.records)
+    has_numbers = any(each.plan for each in judged - _uncountable(timeline))
+    has_numbers |= any(isinstance(each, Stage) for each in timeline.records)
     return seen.outlives_the_entry or (has_numbers and has_defaults) or _lacks_a_loop(timeline)

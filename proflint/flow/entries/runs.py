@@ -1,6 +1,6 @@
 """Runs one entry point to a timeline, again for as long as a verdict hangs on something that was passed over."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -56,10 +56,16 @@ class Runner:
     def __init__(self, known: Knowledge, is_faulty: Judge, document: Document, code: ir.Code) -> None:
         self._is_faulty = is_faulty
         self._known, self._document, self._code = known, document, code
-        self._demanded: set[Gap] = set()
+        self.demanded: set[Gap] = set()
         self._imported: Machine | None = None
         self.nested: dict[ir.Code, Function | Class] = {}
         """What has been defined within functions, in any run."""
+
+    def demand(self, gaps: Set[Gap]) -> None:
+        """From now on, these are run."""
+        if self._imported and (gaps - self.demanded) & self._imported.passed_over_by_imports:
+            self._imported = None
+        self.demanded |= gaps
 
     def start_afresh(self) -> None:
         self._imported = None
@@ -83,21 +89,19 @@ class Runner:
         self, entry: Entry, program: Program | None, ignores_switches: bool
     ) -> tuple[Timeline, Observations]:
         while True:
-            timeline, m, seen = (
+            timeline, seen = (
                 self._as_import(program, ignores_switches) if program else self._as_script(ignores_switches)
             )
             entry.last_cost = max(seen.calls.values(), default=0)
             entry.effort += entry.last_cost
             needs = needs_of(timeline, seen, self._is_faulty(timeline), self._known.index)
-            gaps = {each for gap in needs if isinstance(gap, Gap) for each in self._resolved(gap)} - self._demanded
+            gaps = {each for gap in needs if isinstance(gap, Gap) for each in self._resolved(gap)} - self.demanded
             if not gaps or not (seen.profilers or seen.records or seen.needs):
                 break
             if not entry.can_afford_another_pass:
                 timeline.too_tangled.update(profilers_of(timeline))
                 break
-            self._demanded |= gaps
-            if not program or gaps & m.passed_over_by_imports:
-                self._imported = None
+            self.demand(gaps)
         entry.timelines.append(timeline)
         entry.executed |= seen.executed
         if judged_in_order(timeline):
@@ -114,14 +118,14 @@ class Runner:
         return [Gap(file, path), Gap(file, ())] if file else []
 
     def _machine(self) -> Machine:
-        return Machine(self._known, self._demanded, self._document, self._code)
+        return Machine(self._known, self.demanded, self._document, self._code)
 
-    def _as_script(self, ignores_switches: bool) -> tuple[Timeline, Machine, Observations]:
+    def _as_script(self, ignores_switches: bool) -> tuple[Timeline, Observations]:
         m = self._machine()
         m.ignores_switches = ignores_switches
         nodes = _to_the_end(m, lambda: modules.run_as(m, m.frame.scope, "__main__"))
         imports = [node for scope in m.import_effects.values() for node in scope if node.profilers]
-        return self._timeline(m, [*imports, *nodes], is_script=True), m, m.seen
+        return self._timeline(m, [*imports, *nodes], is_script=True), m.seen
 
     def after_import(self) -> Machine:
         if self._imported is None:
@@ -132,7 +136,7 @@ class Runner:
             self.nested |= m.definitions
         return self._imported
 
-    def _as_import(self, program: Program, ignores_switches: bool) -> tuple[Timeline, Machine, Observations]:
+    def _as_import(self, program: Program, ignores_switches: bool) -> tuple[Timeline, Observations]:
         m = self.after_import()
         module = m.frame.scope
         module.volatile_names |= (
@@ -143,7 +147,7 @@ class Runner:
         with fresh, m.store.marked() as mark:
             timeline = self._timeline(m, _to_the_end(m, lambda: program(m)), is_script=False)
             m.store.undo(mark)
-            return timeline, m, m.seen
+            return timeline, m.seen
 
     def _timeline(self, m: Machine, nodes: list[Node], is_script: bool) -> Timeline:
         seen = m.seen

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from proflint.flow.domain.conditions import Gap
 from proflint.flow.domain.hints import words
-from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
+from proflint.flow.domain.work import HANDING_OFF, WorkKind, work_of_function, work_of_method
 from proflint.syntax.outline import Definition
 
 _EXITS = words("exit _exit quit")
@@ -21,6 +21,8 @@ class Summary:
     work: WorkKind = WorkKind.LIGHT | WorkKind.ARITHMETIC
     has_loop: bool = False
     may_not_return: bool = False
+    hands_off: bool = False
+    """Whether it may give work to another thread."""
     calls: set[str] = field(default_factory=set)
     """The last name of each thing that it calls."""
     names: set[str] = field(default_factory=set)
@@ -63,6 +65,7 @@ def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) ->
         followed = {each.name for each in callees if not is_abstract(each)}
         for chain in mentions.calls:
             summary.calls.add(chain[-1])
+            summary.hands_off |= chain[-1] in HANDING_OFF and chain != ("map",)
             summary.work |= (
                 WorkKind.NONE
                 if chain[-1] in followed and len(chain) <= 2 and chain[0] in (function.receiver, chain[-1])

@@ -29,7 +29,7 @@ from proflint.flow.domain.values import (
     is_scalar,
     text,
 )
-from proflint.flow.domain.work import HANDING_OFF, WAITING
+from proflint.flow.domain.work import WAITING
 from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter import budgets, calls, fields, modules, objects
 from proflint.flow.interpreter.escapes import escape, profilers_in
@@ -197,8 +197,6 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
     budgets.assigned(m, summary.assigned_attributes | summary.assigned_globals)
     if not WAITING.isdisjoint(summary.calls):
         m.record(Wait(tuple(m.loops)))
-    if m.seen.open_profilers > 0 and not HANDING_OFF.isdisjoint(summary.calls):
-        m.need(Unknown(why))
     values = _within_reach(m, summary, function, arguments)
     sees_a_loader = "DataLoader" in summary.calls or any(isinstance(each, Series) and each.is_loader for each in values)
     m.seen.not_run.append(NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects, m.seen.open_profilers > 0))

@@ -1,11 +1,12 @@
 """Replays a timeline for each of its profilers, keeping every state that it can be in.
 
 A loop is cut where its guards on the index change their answer. In each stretch the first iteration is replayed
-by itself, and all the others at once, so the cost does not depend on the count.
+by itself, and all the others at once, so the cost does not depend on the count. Once unseen code holds the profiler,
+one iteration is like another.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -116,7 +117,10 @@ class _Replay:
         self._visits_left = visits
         self._indexes: dict[LoopId, Count] = {}
         self._tests: dict[Loop, list[IndexTest]] = {}
+        self._tested: dict[Loop, list[LoopId]] = {}
+        """The loops whose indexes the guards within each loop read."""
         self._kinds: dict[Loop, set[EventKind]] = {}
+        self._strides: dict[Hashable, State | None] = {}
         self._is_quiet = False
         """Whether this pass only measures, and leaves no moments."""
         self._is_recovering = False
@@ -312,13 +316,17 @@ class _Replay:
 
     def _loop(self, loop: Loop, state: State) -> Flows:
         if loop not in self._tests:
-            self._tests[loop] = indexes.tests_in(loop)
+            tests = indexes.tests_in(loop)
+            self._tests[loop] = [each for each in tests if loop.index in each.taint]
+            self._tested[loop] = list({index for each in tests for index, _ in each.terms})
             self._kinds[loop] = {each.event.kind for each in self._history.occurrences if loop in each.all_loops}
         kinds = self._kinds[loop]
         if "step" in kinds and "create" not in kinds:
             self._history.defaults |= loop.defaults
         if kinds <= {"step", "inspect"}:
             self._note_loops(loop, state)
+        if state.is_lost and "create" not in kinds:
+            return self._lost_in(loop, state)
         count = loop.count or Count(0, None)
         ends = [*indexes.cuts(loop, self._tests[loop], self._indexes), count.high]
         flows: Flows = {}
@@ -340,6 +348,12 @@ class _Replay:
                 state = after(Count.exactly(length.high))
                 index += length.high
         return flows
+
+    def _lost_in(self, loop: Loop, state: State) -> Flows:
+        with self._setting(_indexes={**self._indexes, loop.index: ANY}, _repeats=loop):
+            flows = self._block(loop.body, state)
+        end = flows.pop(None, None)
+        return flows if loop.count is None else _add(flows, {None: state.join(end)})
 
     def _iterations(
         self, loop: Loop, state: State, first: int, length: Count, flows: Flows
@@ -372,8 +386,12 @@ class _Replay:
 
     def _measure(self, loop: Loop, state: State) -> State | None:
         """The state after one iteration, with the steps that it adds in place of the total."""
-        with self._setting(_is_quiet=True, _passed_through=[]):
-            return self._block(loop.body, replace(state, steps=ZERO, rebuilt=frozenset({False}))).get(None)
+        start = replace(state, steps=ZERO, rebuilt=frozenset({False}))
+        key = loop, start, self._is_recovering, *map(self._indexes.get, self._tested[loop])
+        if key not in self._strides:
+            with self._setting(_is_quiet=True, _passed_through=[]):
+                self._strides[key] = self._block(loop.body, start).get(None)
+        return self._strides[key]
 
 
 def _advance(state: State, stride: State, iterations: Count) -> Count:

@@ -28,10 +28,9 @@ def holds(test: IndexTest, indexes: Indexes) -> bool | None:
 
 
 def tests_in(loop: Loop) -> list[IndexTest]:
-    """The tests of this loop's index that bear on a profiler."""
+    """The tests of any index, within this loop, that bear on a profiler."""
     guards = [node.guard for node in walk(loop.body) if isinstance(node, Maybe) and (node.jumps or node.profilers)]
-    tests = (leaf for guard in guards for leaf in leaves(guard) if isinstance(leaf, IndexTest))
-    return list(dict.fromkeys(test for test in tests if loop.index in test.taint))
+    return list(dict.fromkeys(leaf for guard in guards for leaf in leaves(guard) if isinstance(leaf, IndexTest)))
 
 
 def cuts(loop: Loop, tests: list[IndexTest], indexes: Indexes) -> list[int]:
