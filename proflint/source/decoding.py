@@ -16,7 +16,8 @@ LARGEST_DATA_FILE = MEGABYTE
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 # In UTF-8: U+00A0, U+2000 to U+200D, U+202F and U+3000. In the Latin encodings, a lone 0xA0.
-_ODD_SPACE = rb"\xc2\xa0|\xe2\x80[\x80-\x8d\xaf]|\xe3\x80\x80|\xa0(?<![\x80-\xff]\xa0)"
+# Apart, each begins with a literal, which `re` finds fast.
+_ODD_SPACES = (rb"\xc2\xa0", rb"\xe2\x80[\x80-\x8d\xaf]", rb"\xe3\x80\x80", rb"\xa0(?<![\x80-\xff]\xa0)")
 _MAKE_READABLE = "make it readable, or name it under `exclude` in the configuration"
 _SAVE_AS_UTF8 = "save the file as UTF-8"
 
@@ -86,4 +87,7 @@ def decode(data: bytes, *, is_notebook: bool = False) -> tuple[str, str]:
 
 def with_plain_spaces(data: bytes) -> bytes:
     """For a search of the bytes. Code pasted from a web page has no-break spaces, which only the parser should mind."""
-    return data if data.isascii() else re.sub(_ODD_SPACE, b" ", data)
+    if not data.isascii():
+        for pattern in _ODD_SPACES:
+            data = re.sub(pattern, b" ", data)
+    return data

@@ -33,7 +33,7 @@ class ImportGraph:
         packages = takewhile(lambda each: str(each / "__init__.py") in self._search.files, Path(path).parents)
         name = module_name(path)
         indirect = {other for each in packages for other in self._by_name.get(each.name, ())}
-        return {*self._by_name.get(name, ()), *(each for each in indirect if self._search.has_word(each, name))}
+        return {*self._by_name.get(name, ()), *self._search.with_word(name, indirect)}
 
     def inside(self, package: str) -> list[str]:
         """The files below a package's `__init__.py`. There are none below any other file."""
@@ -59,11 +59,18 @@ class ImportGraph:
                 yield from filter(None, [each.member and self._project.submodule(found, each.member)])
             if file and file.sets_search_path:
                 name = each.module.rpartition(".")[2]
-                yield from (other for other in self._search.files if other.endswith(f"{os.sep}{name}.py"))
+                yield from self._by_file_name.get(f"{name}.py", ())
 
     def _importers(self, path: str) -> Iterator[str]:
         yield from self.inside(path)
         yield from (other for other in self._by_name.get(module_name(path), ()) if path in self._imports(other))
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._search.files:
+            found.setdefault(os.path.basename(path), []).append(path)
+        return found
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

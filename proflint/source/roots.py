@@ -41,7 +41,7 @@ def root_finder(named_folders: Sequence[str]) -> Callable[[str], Root]:
     def root_of(folder: str) -> Root:
         if repository := nearest(folder, frozenset({".git"})):
             return Root(repository)
-        tops = [each for each in named_folders if Path(folder).is_relative_to(each)]
+        tops = [each for each in named_folders if os.path.join(folder, "").startswith(os.path.join(each, ""))]
         if project := nearest(folder, ROOT_MARKERS):
             return Root(min([project, *tops], key=len))
         top, package = min(tops, key=len, default=folder), ""

@@ -1,13 +1,12 @@
 """Searches all the files of a project by their bytes, which is the only thing that is done with most of them."""
 
 import os
-import re
 import stat
 import sys
 import time
 from collections.abc import Iterable, Mapping
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from proflint.source.data_files import YamlSearch, is_data_path, is_yaml_path
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 
 _PROFILER_WORDS = (b"rofile", b"record_function")
 """Every way to a profiler spells one of these: `torch.profiler`, `PyTorchProfiler`, `accelerator.profile`."""
+_IN_A_WORD = {each for code in range(128) if (each := bytes([code])).isalnum() or each == b"_"}
 _SETTLED_SECONDS = 2
 _MOST_BYTES_KEPT = 128 * MEGABYTE
 
@@ -95,10 +95,14 @@ def module_name(file: str) -> str:
     return os.path.basename(folder) if name == "__init__.py" else name.rpartition(".")[0]
 
 
-@lru_cache(maxsize=1024)
-def _whole_word(word: bytes) -> re.Pattern[bytes]:
-    """With the literal first, which is far faster to search for than a boundary."""
-    return re.compile(rb"%b\b(?<!\w%b)" % (re.escape(word), re.escape(word)))
+def _has_whole(code: bytes, word: bytes) -> bool:
+    """Without `re`, for which compiling each word's pattern costs more than the search."""
+    start = -1
+    while (start := code.find(word, start + 1)) >= 0:
+        end = start + len(word)
+        if code[start - 1 : start] not in _IN_A_WORD and code[end : end + 1] not in _IN_A_WORD:
+            return True
+    return False
 
 
 class Search:
@@ -133,12 +137,14 @@ class Search:
     def is_of_interest(self, file: str) -> bool:
         return self.needs_a_look(file) or self.files[file].is_suspect
 
-    def with_word(self, word: str) -> list[str]:
+    def with_word(self, word: str, among: Iterable[str] | None = None) -> list[str]:
         """It may stand in a comment or a string."""
-        if word not in self._with_word:
-            self._with_word[word] = [path for path in self.files if self.has_word(path, word)]
-        return self._with_word[word]
-
-    def has_word(self, file: str, word: str) -> bool:
-        spelled, code = word.encode("utf-8", "replace"), self.files[file].code
-        return spelled in code and (not word.isascii() or bool(_whole_word(spelled).search(code)))
+        if among is None:
+            if word not in self._with_word:
+                self._with_word[word] = self.with_word(word, self.files)
+            return self._with_word[word]
+        spelled, files = word.encode("utf-8", "replace"), self.files
+        if any(each in spelled for each in _PROFILER_WORDS):
+            among = [path for path in among if files[path].is_suspect]
+        found = [path for path in among if spelled in files[path].code]
+        return [path for path in found if not word.isascii() or _has_whole(files[path].code, spelled)]

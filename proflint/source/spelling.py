@@ -1,6 +1,7 @@
 """Suggestions for misspelt names."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from proflint.catalog import rule_names
 
@@ -19,9 +20,14 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
 
 def near_miss(name: str, known: Iterable[str]) -> str | None:
     """Stricter than `nearest`, for where a likeness is the evidence of a mistake and not just a hint."""
+    return _near_miss(name, frozenset(known))
+
+
+@lru_cache(maxsize=256)
+def _near_miss(name: str, known: frozenset[str]) -> str | None:
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(name, list(known), n=1, cutoff=0.75)), None)
+    return next(iter(get_close_matches(name, known, n=1, cutoff=0.75)), None)
 
 
 def require_rule(name: str) -> str:

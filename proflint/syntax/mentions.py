@@ -4,13 +4,14 @@ import re
 from functools import cached_property
 
 _NAME = r"[^\W\d]\w*"
-_CHAIN = re.compile(rf"((?:\. *)?(?<!\w){_NAME}(?: *\. *{_NAME})*) *(\(|=(?!=)|)")
+_CHAIN = re.compile(rf"(\.?(?<!\w){_NAME}(?:\.{_NAME})*)([(=]?)")
+_ENDING_A_CHAIN = str.maketrans(dict.fromkeys("\n!\"#$%&')*+,-/:;<>?@[\\]^`{|}~", ";"))
 _IMPORT = re.compile(r"\b(?:from +[\w.]+ *)?\bimport\b[^\n;]*")
 _SUPER = re.compile(r"\bsuper *\([^()]*\)")
 _DECLARED = re.compile(r"\b(?:global|nonlocal) +([^\n;]+)")
 _ASSIGNED = re.compile(rf"\. *({_NAME}) *(?:[-+*/%&|^@]|//|\*\*|>>|<<)?=(?!=)")
 _BY_KEYWORD = re.compile(r"\b(?:for +(.*?) in\b|as +([^:\n]*)|del +(.*))")
-_BEFORE_EQUALS = re.compile(r"^([^=\n]*)=(?!=)", re.MULTILINE)
+_CHAINED = re.compile(rf"(?<![\w.])({_NAME}) *=(?!=)")
 _ENDS_A_TARGET = re.compile(rf"(\. *)?({_NAME}) *(?=[,:)\]]|$)")
 
 
@@ -21,12 +22,19 @@ class Mentions:
 
     @cached_property
     def _without_imports(self) -> str:
-        return _IMPORT.sub("", self.code) if "import" in self.code else self.code
+        if "import" not in self.code:
+            return self.code
+        return "\n".join([_IMPORT.sub("", each) if "import" in each else each for each in self.code.split("\n")])
 
     @cached_property
     def _found(self) -> set[tuple[str, str]]:
+        """Each chain with the sign after it. `split` is far faster than `re`, which therefore sees each word once."""
         code = self._without_imports
-        return set(_CHAIN.findall(_SUPER.sub("self", code) if "super" in code else code))
+        code = _SUPER.sub("self", code) if "super" in code else code
+        code = " ".join(code.replace("==", ";").translate(_ENDING_A_CHAIN).split())
+        for spaced, plain in ((" .", "."), (". ", "."), (" (", "("), (" =", "="), ("(", "( "), ("=", "= "), (";", " ")):
+            code = code.replace(spaced, plain)
+        return set(_CHAIN.findall(" ".join(set(code.split()))))
 
     @cached_property
     def chains(self) -> list[tuple[str, ...]]:
@@ -53,26 +61,28 @@ class Mentions:
     @cached_property
     def assigned_outside(self) -> frozenset[str]:
         """The names that are declared `global` or `nonlocal`."""
-        return frozenset(re.findall(_NAME, " ".join(_DECLARED.findall(self.code))))
+        lists = _DECLARED.findall(self.code) if "global " in self.code or "nonlocal " in self.code else ()
+        return frozenset(re.findall(_NAME, " ".join(lists)))
 
     def bound_beside(self, names: set[str] | None = None) -> set[str]:
         """The variables that are assigned: all of them, or those of the statements that mention one of `names`."""
-        lines = [
-            each
-            for each in self._without_imports.split("\n")
-            if names is None or not names.isdisjoint(re.findall(_NAME, each))
-        ]
+        lines = self._without_imports.split("\n")
+        if names is not None:
+            near = (each for each in lines if any(name in each for name in names))
+            lines = [each for each in near if not names.isdisjoint(re.findall(_NAME, each))]
         lists = _target_lists("\n".join(lines))
-        chained = (
-            name for line in lines for name in re.findall(rf"(?<![\w.])({_NAME}) *=(?!=)", line.partition("(")[0])
-        )
+        heads = (each.partition("(")[0] for each in lines)
+        chained = _CHAINED.findall("\n".join([each for each in heads if "=" in each]))
         return {name for dot, name in _ENDS_A_TARGET.findall(",".join(lists)) if not dot}.union(chained)
 
 
 def _split(chains: set[str]) -> list[tuple[str, ...]]:
-    return sorted({tuple(chain.replace(" ", "").split(".")) for chain in chains})
+    return sorted({tuple(chain.split(".")) for chain in chains})
 
 
 def _target_lists(code: str) -> list[str]:
-    heads = [each for each in _BEFORE_EQUALS.findall(code) if each.count("(") == each.count(")")]
-    return [*heads, *(part for parts in _BY_KEYWORD.findall(code) for part in parts)]
+    lines = [each.strip() for each in code.split("\n")]
+    parts = (each.partition("=") for each in lines if "=" in each)
+    heads = [head for head, _, rest in parts if rest[:1] != "=" and head.count("(") == head.count(")")]
+    binding = "\n".join([each for each in lines if "for " in each or "as " in each or "del " in each])
+    return [*heads, *(part for parts in _BY_KEYWORD.findall(binding) for part in parts)]

@@ -76,6 +76,9 @@ class Atom:
     settles_on: bool | None = field(default=None, compare=False)
     """For a test such as `step >= first`, the answer that it keeps from some iteration on."""
 
+    def __hash__(self) -> int:
+        return hash(self.subject)
+
 
 class NothingRaised:
     """The subject of the `Atom` that holds in the body of a `try`."""

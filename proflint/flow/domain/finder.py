@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from proflint.flow.domain.values import Cells, Class, Function, Value
+from proflint.flow.domain.values import Cells, Class, Function, Scope, Value
 
 
 class Finder:
@@ -11,6 +11,8 @@ class Finder:
     ) -> None:
         self._is_wanted, self._through = is_wanted, through
         self._barren: set[Value] = set()
+        self._fruitful: set[Value] = set()
+        """Those that hold a wanted value for good, which no variable does."""
         self.watched: set[Cells] = set()
         """The cells that the barren values are made of."""
 
@@ -21,7 +23,7 @@ class Finder:
             self.watched.clear()
 
     def finds_any(self, values: Sequence[Value]) -> bool:
-        return any(map(self._is_wanted, values)) or bool(self.leading(values))
+        return not self._fruitful.isdisjoint(values) or any(map(self._is_wanted, values)) or bool(self.leading(values))
 
     def leading(self, values: Iterable[Value]) -> dict[Value, None]:
         """Of all that `values` lead to, those that are wanted or lead on to one that is."""
@@ -38,9 +40,14 @@ class Finder:
                     holders.setdefault(part, []).append(value)
         found = [each for each in reached if self._is_wanted(each)]
         leading = dict.fromkeys(found)
+        self._fruitful.update(found)
         for value in found:
-            found += (new := [each for each in holders[value] if each not in leading])
-            leading.update(dict.fromkeys(new))
+            for holder in holders[value]:
+                if value in self._fruitful and type(holder) not in (Function, Scope):
+                    self._fruitful.add(holder)
+                if holder not in leading:
+                    leading[holder] = None
+                    found.append(holder)
         for value in reached:
             if value not in leading:
                 barren.add(value)

@@ -21,7 +21,7 @@ from proflint.flow.domain.values import (
 from proflint.flow.entries.runs import Program
 from proflint.flow.footprint.trees import literal
 from proflint.flow.interpreter import calls, containers, control, loops, objects
-from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.escapes import escape, holds_a_profiler, profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.frameworks import driver, hooks_of, runs_for_each_batch
 from proflint.flow.timeline.events import Absence, Loop, events_in
@@ -102,7 +102,7 @@ class ClassEntries:
             for key in {key for code in later for key in _keys_assigned(code)}:
                 containers.change_loose_settings(m, key)
         for value in instance.cells.values.values():
-            if isinstance(value, ListObject) and not profilers_in(m, value):
+            if isinstance(value, ListObject) and not holds_a_profiler(m, value):
                 m.store.write(value.cells, "length", Unknown())
         return instance
 

@@ -3,7 +3,7 @@
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Arguments, Class, Function, Scope, Value, has_unseen_base
 from proflint.flow.footprint.footprints import OFFERED, Footprint, until_exit
-from proflint.flow.interpreter.escapes import profilers_in
+from proflint.flow.interpreter.escapes import holds_a_profiler, profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.reach import effects_of, is_box, members_in, possible_through
 from proflint.flow.library.frameworks import hooks_of
@@ -29,7 +29,7 @@ def done_elsewhere(m: Machine, is_script: bool) -> dict[Profiler, Event]:
                 found[profiler] = Event("escape", profiler, Arguments(site), "elsewhere", possible=possible)
 
     for holder, name, value in m.seen.published:
-        if not isinstance(value, Function | Class | Scope) and profilers_in(m, value):
+        if not isinstance(value, Function | Class | Scope) and holds_a_profiler(m, value):
             if holder.code.kind == "module":
                 file = str(holder.document.file)
                 for user, _ in m.known.index.users(file, name):

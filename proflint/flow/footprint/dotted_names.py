@@ -82,14 +82,16 @@ class DottedNames:
                 for each in _names_in(data)
             ):
                 yield from self._loaders(file, top.name)
-        quoted = re.compile(rb"""[.:]%b["']""" % re.escape(top.name.encode()))
-        for file in (
-            search.with_word(top.name)
-            if top.kind == "function" or definition is top or definition.name == "__init__"
-            else ()
-        ):
-            if quoted.search(search.files[file].code) and not serves_tests_of(file, top.file):
-                yield from self._in_python(file, top.name)
+        if top.kind == "function" or definition is top or definition.name == "__init__":
+            quoted = [f"{before}{top.name}{quote}" for before in ".:" for quote in "\"'"]
+            for file in self._spelling(quoted, search.with_word(top.name, self._importing)):
+                if not serves_tests_of(file, top.file):
+                    yield from self._in_python(file, top.name)
+
+    @cached_property
+    def _importing(self) -> list[str]:
+        """The files that may turn a string into what it names."""
+        return self._spelling([*_IMPORTING, "nstantiate"])
 
     def _in_python(self, file: str, name: str) -> Iterator[Route]:
         """The functions that spell such a string or, if a constant holds it, that may import what it names."""
@@ -116,7 +118,7 @@ class DottedNames:
 
     @cached_property
     def _naming_yaml(self) -> list[str]:
-        return sorted(self._spelling(YAML_SUFFIXES))
+        return self._spelling(YAML_SUFFIXES)
 
     @cached_property
     def _starting(self) -> list[Definition]:
@@ -145,11 +147,11 @@ class DottedNames:
     def readers(self, files: Iterable[str]) -> set[str]:
         """The Python files that may load one of these configuration files."""
         suffixes = {os.path.splitext(each)[1] for each in files}
-        return self._spelling([*suffixes, *_STARTING]) if suffixes else set()
+        return set(self._spelling([*suffixes, *_STARTING]) if suffixes else ())
 
-    def _spelling(self, texts: Iterable[str]) -> set[str]:
-        signs = [each.encode() for each in texts]
-        return {path for path, file in self._index.search.files.items() if any(each in file.code for each in signs)}
+    def _spelling(self, texts: Iterable[str], among: Iterable[str] | None = None) -> list[str]:
+        signs, files = [each.encode() for each in texts], self._index.search.files
+        return [path for path in (files if among is None else among) if any(map(files[path].code.__contains__, signs))]
 
 
 def _names_in(yaml: bytes) -> set[str]:

@@ -41,6 +41,9 @@ class Index:
         self.outline = cache(self._outline)
         self.resolve = cache(self._resolve)
         self.users = cache(self._users)
+        self.spellings = cache(self._spellings)
+        self._importers = cache(self._find_importers)
+        self._with_foreign = cache(self._find_foreign)
         self.ancestors = cache(self._ancestors)
         self.descendants = cache(self._descendants)
         self.family = cache(self._family)
@@ -178,7 +181,7 @@ class Index:
                         found[each, alias] = None
         return list(found)
 
-    def spellings(self, file: str, name: str) -> list[tuple[Outline, str]]:
+    def _spellings(self, file: str, name: str) -> list[tuple[Outline, str]]:
         """Each file in which a global has a name of its own, beginning with the one that defines it."""
         first = self.outline(file)
         found = [(first, name)] if first else []
@@ -191,19 +194,20 @@ class Index:
                         found.append((other, alias))
         return found
 
-    def _importers(self, outline: Outline, name: str) -> Iterator[Outline]:
+    def _find_importers(self, outline: Outline, name: str) -> list[Outline]:
         """The files that may import `name` from this one."""
-        for file in sorted({*self._may_import(outline.file), *self.graph.inside(outline.file)} - {outline.file}):
-            if self.search.has_word(file, name) and (other := self.outline(file)):
-                yield other
+        near = {*self._may_import(outline.file), *self.graph.inside(outline.file)} - {outline.file}
+        return list(filter(None, map(self.outline, sorted(self.search.with_word(name, near)))))
 
     def with_foreign_attribute(self, name: str, home: str) -> Iterator[Outline]:
         """The files that may read an attribute of this name from anything but `self`."""
-        pattern = re.compile(rf"""{re.escape(name)}\b(?:(?<=[.'"]{re.escape(name)})(?<!\bself\.{re.escape(name)}))""")
-        for file in self.search.with_word(name):
-            document = None if serves_tests_of(file, home) else self.project.document(Path(file))
-            if document and pattern.search(document.text) and (outline := self.outline(file)):
+        for file in self._with_foreign(name):
+            if not serves_tests_of(file, home) and (outline := self.outline(file)):
                 yield outline
+
+    def _find_foreign(self, name: str) -> list[str]:
+        pattern = re.compile(rb"""%b(?!\w)(?<=[.'"]%b)(?<!\bself\.%b)""" % ((re.escape(name.encode()),) * 3))
+        return [file for file in self.search.with_word(name) if pattern.search(self.search.files[file].code)]
 
     def _bases(self, cls: Definition) -> list[Definition]:
         return [each for base in cls.bases for each in self.definitions(cls.file, base) if each.kind == "class"]

@@ -5,11 +5,12 @@ A call from there into another module counts as unseen code.
 
 import builtins
 import keyword
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from proflint.flow.domain.conditions import Gap
 from proflint.flow.domain.hints import words
+from proflint.flow.domain.values import Const, identity
 from proflint.flow.domain.work import HANDING_OFF, WorkKind, work_of_function, work_of_method
 from proflint.syntax.outline import Definition
 
@@ -34,7 +35,8 @@ class Summary:
     """Whether it calls `getattr` with a name that is not in the source."""
     assigned_attributes: set[str] = field(default_factory=set)
     assigned_globals: set[str] = field(default_factory=set)
-    texts: set[str] = field(default_factory=set)
+    texts: set[Hashable] = field(default_factory=set)
+    """The `identity` of each string that may be a path."""
     definitions: list[Definition] = field(default_factory=list)
     """Itself, and all that it stands for."""
 
@@ -66,17 +68,14 @@ def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) ->
         for chain in mentions.calls:
             summary.calls.add(chain[-1])
             summary.hands_off |= chain[-1] in HANDING_OFF and chain != ("map",)
-            summary.work |= (
-                WorkKind.NONE
-                if chain[-1] in followed and len(chain) <= 2 and chain[0] in (function.receiver, chain[-1])
-                else _work(function, chain)
-            )
+            if not (chain[-1] in followed and len(chain) <= 2 and chain[0] in (function.receiver, chain[-1])):
+                summary.work |= _work(function, chain)
         summary.computes_names |= "getattr" in mentions.names and function.computes_names
         summary.has_loop |= not mentions.names.isdisjoint(("for", "while"))
         always_raises = function.last_statement.startswith("raise") and "return" not in mentions.names
         summary.may_not_return |= (always_raises and not is_abstract(function)) or not _EXITS.isdisjoint(summary.calls)
         summary.assigned_attributes |= mentions.assigned_attributes
-        summary.texts |= {text for text in function.texts if "." in text or "/" in text}
+        summary.texts |= {identity(Const(text)) for text in function.texts if "." in text or "/" in text}
         if function.file == home:
             summary.names |= mentions.names
             summary.assigned_globals |= mentions.assigned_outside

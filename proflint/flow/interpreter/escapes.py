@@ -37,6 +37,10 @@ def profilers_in(m: Machine, *values: Value) -> list[Profiler]:
     )
 
 
+def holds_a_profiler(m: Machine, *values: Value) -> bool:
+    return m.tracks_objects and m.profiler_finder.finds_any(values)
+
+
 def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint = NO_TAINT) -> None:
     """From here on, unseen code holds `values`, and uses these members. `why` has its gaps, if it is only not run."""
     are_scalars = True
@@ -127,6 +131,8 @@ def put(m: Machine, holder: Container, key: object, value: Value) -> None:
     elif isinstance(holder, Scope):
         readers = holder.readers.get(key, ()) if isinstance(key, str) else ()
         if readers:
-            escape(m, *(readers if profilers_in(m, value) else [value]))
+            escape(m, *(readers if holds_a_profiler(m, value) else [value]))
     elif holder.cells.exposed:
-        escape(m, holder if isinstance(holder, Instance) and profilers_in(m, value) else value, why=holder.cells.gaps)
+        escape(
+            m, holder if isinstance(holder, Instance) and holds_a_profiler(m, value) else value, why=holder.cells.gaps
+        )

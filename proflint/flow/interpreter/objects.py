@@ -38,7 +38,7 @@ from proflint.flow.domain.values import (
 )
 from proflint.flow.interpreter import calls, containers, fields, implicit, managers, modules, statements, uses
 from proflint.flow.interpreter.control import choose, for_each_alternative, without
-from proflint.flow.interpreter.escapes import escape, profilers_in, put, reflect
+from proflint.flow.interpreter.escapes import escape, holds_a_profiler, put, reflect
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.timeline.tracked import Profiler
@@ -261,7 +261,7 @@ def _bound(m: Machine, member: Value, receiver: Value, name: str, site: Site) ->
             return calls.call_method(m, receiver, "__getattr__", Arguments(site, [Const(name)]))
         return Method(receiver, name)
     if implicit.is_opaque_member(member):
-        if profilers_in(m, receiver):
+        if holds_a_profiler(m, receiver):
             m.need(member)
         return Method(receiver, name)
     if isinstance(member, managers.Wrapped) and isinstance(receiver, Instance):

@@ -15,7 +15,6 @@ from proflint.flow.domain.values import (
     UNBOUND,
     Arguments,
     Class,
-    Const,
     Container,
     Function,
     Instance,
@@ -25,14 +24,12 @@ from proflint.flow.domain.values import (
     Unloaded,
     Value,
     has_unseen_base,
-    identity,
-    is_scalar,
     text,
 )
 from proflint.flow.domain.work import WAITING
 from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter import budgets, calls, fields, modules, objects
-from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.escapes import escape, holds_a_profiler, profilers_in
 from proflint.flow.interpreter.machine import Machine, NotRun
 from proflint.flow.timeline.events import Wait
 from proflint.flow.timeline.tracked import Profiler
@@ -69,12 +66,12 @@ def _within_reach(m: Machine, summary: Summary, function: Function | None, argum
     definition, values = summary.definitions[0], list[Value]()
     names = [*definition.parameters, *[""] * len(arguments.positional)]
     for name, value in [*zip(names, arguments.positional, strict=False), *arguments.keywords.items()]:
-        used = {chain[1:2] for chain in definition.mentions.chains if chain[0] == name}
         if not isinstance(value, Instance) or name not in definition.parameters:
             values.append(value)
         elif name == definition.receiver and value.cls:
             values += [value] if summary.hands_self_on else _held(value, summary.own_attributes, True)
         else:
+            used = {chain[1:2] for chain in definition.mentions.chains if chain[0] == name}
             values += [value] if () in used else _held(value, {each for (each,) in used}, False)
     if function:
         variables = function.scope.module.cells.values
@@ -82,7 +79,8 @@ def _within_reach(m: Machine, summary: Summary, function: Function | None, argum
         values += [
             each
             for each in named
-            if not isinstance(each, Function | Unloaded | Class) or (isinstance(each, Class) and profilers_in(m, each))
+            if not isinstance(each, Function | Unloaded | Class)
+            or (isinstance(each, Class) and holds_a_profiler(m, each))
         ]
         values += function.defaults.values()
     return values
@@ -141,7 +139,7 @@ def _lies_idle(m: Machine, summary: Summary, value: Value) -> bool:
         or (isinstance(each, Instance) and BASE in each.cells.values)
         for each in beside_objects
     )
-    if is_direct or isinstance(value, Unloaded) or profilers_in(m, value):
+    if is_direct or isinstance(value, Unloaded) or holds_a_profiler(m, value):
         return False
     classes = [each for each in m.followed_finder.leading([value]) if isinstance(each, Class)]
     methods = {code.name for cls in classes for code in cls.code.body.children if code.definition in known.routes}
@@ -201,7 +199,7 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
     sees_a_loader = "DataLoader" in summary.calls or any(isinstance(each, Series) and each.is_loader for each in values)
     m.seen.not_run.append(NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects, m.seen.open_profilers > 0))
     escape(m, *values, why=why)
-    m.seen.texts_used.update(identity(Const(text)) for text in summary.texts)
+    m.seen.texts_used |= summary.texts
 
     def forget(holder: Container, names: Iterable[str]) -> None:
         for name in sorted(names):
@@ -216,11 +214,9 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
     classes = [each for name in summary.names if isinstance(each := variables.get(name), Class)]
     for holder in [*classes, *reachable([*arguments.values(), *values])]:
         if isinstance(holder, Instance | Class) and (holder is not receiver or assigns_any):
-            present = {key for key, each in holder.cells.values.items() if isinstance(key, str) and is_scalar(each)}
-            forget(
-                holder,
-                present if assigns_any and isinstance(holder, Instance) else present & summary.assigned_attributes,
-            )
+            held = holder.cells.values
+            names = held if assigns_any and isinstance(holder, Instance) else summary.assigned_attributes & held.keys()
+            forget(holder, [name for name in names if isinstance(name, str) and held[name].is_scalar])
     if function:
         forget(function.scope.module, summary.assigned_globals)
     return calls.unseen_result(m, Unknown(why), arguments, definition.name)

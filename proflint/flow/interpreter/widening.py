@@ -31,7 +31,7 @@ from proflint.flow.domain.values import (
 )
 from proflint.flow.interpreter import control
 from proflint.flow.interpreter.arithmetic import as_linear, linear_sum
-from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.escapes import escape, holds_a_profiler, profilers_in
 from proflint.flow.interpreter.machine import Carried, Holder, Machine
 
 
@@ -68,7 +68,7 @@ class Widening:
     def _carried(self) -> list[Carried] | None:
         """What the next pass over an outer loop can start from, in place of a trial. Its objects will be new ones."""
         m = self._m
-        if len(m.loops) < 2 or profilers_in(m, *self._start.values()):
+        if len(m.loops) < 2 or holds_a_profiler(m, *self._start.values()):
             return None
         holders = dict(_holders(m.frame.scope))
         if any(cells not in holders and cells.born > m.loops[0].began for cells, _ in self._start):
@@ -89,7 +89,7 @@ class Widening:
             for each in carried
             if (cells := each.holder if isinstance(each.holder, Cells) else by_holder.get(each.holder))
         }
-        if len(m.loops) < 2 or len(found) < len(carried) or profilers_in(m, *map(read, found)):
+        if len(m.loops) < 2 or len(found) < len(carried) or holds_a_profiler(m, *map(read, found)):
             return False
         for address, each in found.items():
             before = read(address)
@@ -127,7 +127,7 @@ class Widening:
                 grew |= address in self._strides
                 continue
             self._start[address] = self._any_of(self._start.get(address, before), value)
-            grew |= before is not UNBOUND or bool(profilers_in(self._m, value))
+            grew |= before is not UNBOUND or holds_a_profiler(self._m, value)
         return grew
 
     def _guess_counter(self, address: Address, before: Value, after: Value) -> bool:
@@ -147,7 +147,7 @@ class Widening:
     def _any_of(self, before: Value, after: Value) -> Value:
         m = self._m
         options = list(dict.fromkeys([*alternatives(before), *alternatives(after)]))
-        kept = [option for option in options if not is_scalar(option) and profilers_in(m, option)]
+        kept = [option for option in options if not is_scalar(option) and holds_a_profiler(m, option)]
         unknown = Unknown(gaps(*options).union(m.loops))
         for value in reachable(kept):
             if isinstance(value, Instance) and value.cells.born > self._index.began:

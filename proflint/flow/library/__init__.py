@@ -62,6 +62,7 @@ _SPELLINGS = [
 _RETURNING_SELF = words("to cuda float half double bfloat16 train eval contiguous requires_grad_")
 
 
+@cache
 def canonical(name: str) -> str:
     """One spelling for a name that a library exports under several."""
     for pattern, replacement in _SPELLINGS:

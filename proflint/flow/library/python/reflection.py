@@ -18,7 +18,7 @@ from proflint.flow.domain.values import (
     text,
 )
 from proflint.flow.interpreter import arithmetic, calls, containers, control, objects
-from proflint.flow.interpreter.escapes import constants_in, escape, forget, profilers_in, reflect
+from proflint.flow.interpreter.escapes import constants_in, escape, forget, holds_a_profiler, reflect
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.registry import models, within
@@ -62,7 +62,7 @@ def _getattr(m: Machine, arguments: Arguments) -> Value | None:
     name, default = text(arguments.get("", 1)), arguments.get("", 2)
     if name is None:
         owner = arguments.get("", 0)
-        if not isinstance(owner, Instance) or not profilers_in(m, owner):
+        if not isinstance(owner, Instance) or not holds_a_profiler(m, owner):
             return None
         return control.choose(
             m, default is None or m.fresh_condition(), _AnyAttribute(owner, reflect(m, owner)), default or NONE

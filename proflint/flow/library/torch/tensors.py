@@ -25,7 +25,7 @@ from proflint.flow.domain.values import (
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter import calls, containers
 from proflint.flow.interpreter.arithmetic import truth
-from proflint.flow.interpreter.escapes import escape, profilers_in
+from proflint.flow.interpreter.escapes import escape, holds_a_profiler
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.python.builtins import transparent
@@ -121,7 +121,7 @@ def _subset(m: Machine, arguments: Arguments) -> Value:
 
 @models("torch.utils.data.DataLoader")
 def _data_loader(m: Machine, arguments: Arguments) -> Value:
-    escape(m, *(value for value in arguments.values() if profilers_in(m, value) and isinstance(value, Function)))
+    escape(m, *(value for value in arguments.values() if holds_a_profiler(m, value) and isinstance(value, Function)))
     samplers = (arguments.get_or("sampler", 3, NONE), arguments.get_or("batch_sampler", 4, NONE))
     if not all(map(is_none, samplers)):
         return Series(ANY, is_loader=True)
