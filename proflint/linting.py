@@ -5,6 +5,7 @@ The command line, the language server and the Python API all come through here.
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,9 @@ from proflint.source.search import Search
 if TYPE_CHECKING:
     from proflint.analysis import Analysis
     from proflint.model.schedule import Schedule
+
+_BySettings = dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[Path]]
+"""Named files, by their source folders and their version of torch."""
 
 
 @dataclass(eq=False, repr=False)
@@ -58,7 +62,7 @@ def lint_files(
     run = _Run(config_for, overlays or {}, {os.path.abspath(each) for each in folders})
     root_of = root_finder(walked)
     # The files of a project are analysed together unless their settings change what the analysis sees.
-    groups: dict[Root, dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[Path]]] = {}
+    groups: dict[Root, _BySettings] = {}
     for file in files:
         config = config_for(file)
         groups.setdefault(root_of(os.path.dirname(file)), {}).setdefault((config.src, config.torch_version), []).append(
@@ -68,9 +72,7 @@ def lint_files(
         named = [str(file) for group in by_settings.values() for file in group]
         others = [] if root.folder in walked else root.files(config_for)
         unsaved = [file for file in run.overlays if root_of(os.path.dirname(file)) == root]
-        search = Search({*named, *others, *unsaved}, run.overlays)
-        for (src, torch_version), group in by_settings.items():
-            run.lint(group, search, src, torch_version)
+        run.lint_project({*named, *others, *unsaved}, by_settings)
     run.result.findings = sorted(once_per_site(run.result.findings), key=_reading_order)
     run.result.profilers = once_per_constructor(run.result.profilers)
     return run.result
@@ -92,8 +94,22 @@ class _Run:
         self.overlays = {str(file): overlay for file, overlay in overlays.items() if isinstance(overlay, Document)}
         self._errors = {file: overlay for file, overlay in overlays.items() if isinstance(overlay, SourceError)}
         self.result = LintResult()
+        self._has_analysed = False
 
-    def lint(self, files: Sequence[Path], search: Search, src: Sequence[Path], version: tuple[int, int] | None) -> None:
+    def lint_project(self, files: set[str], named: _BySettings) -> None:
+        if self._has_analysed:  # So that several projects take no more memory than the largest.
+            from proflint import syntax
+
+            syntax.forget()
+            gc.collect()
+            self._has_analysed = False
+        search = Search(files, self.overlays)
+        for (src, torch_version), group in named.items():
+            self._lint(group, search, src, torch_version)
+
+    def _lint(
+        self, files: Sequence[Path], search: Search, src: Sequence[Path], version: tuple[int, int] | None
+    ) -> None:
         project = Project(src, self.overlays)
         for file in filter(is_data_path, files):
             self._parse_if_asked(file, project)
@@ -106,7 +122,7 @@ class _Run:
             return
         from proflint.analysis import analyse  # Most commits end above, and importing it costs more than they do.
 
-        analysis = analyse(project, search, named, version)
+        analysis, self._has_analysed = analyse(project, search, named, version), True
         data = [each for each in project.documents if is_data_path(each.file)]
         named |= {str(each.file): None for each in data if self._is_in_a_given_folder(each.file)}
         commented += [each for each in data if str(each.file) in named and not analysis.partly_seen]

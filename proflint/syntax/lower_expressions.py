@@ -80,7 +80,8 @@ class ExpressionLowerer:
         yield
         self.close()
         self.code, self.body = outer
-        code.mentions = Mentions(self.outline.code[start : self.cursor.position])
+        outlined = code.definition if code.kind == "function" else None
+        code.mentions = outlined.mentions if outlined else Mentions(self.outline.code[start : self.cursor.position])
 
     def close(self) -> None:
         self.body.bound.update(parameter.name for parameter in self.code.parameters)

@@ -1,7 +1,11 @@
 """The names in a stretch of code, found without parsing it. Each set may hold a few that a parser would leave out."""
 
 import re
-from functools import cached_property
+import sys
+from functools import cached_property, lru_cache
+
+Chain = tuple[str, ...]
+"""`a.b.c` as its three names. The first is empty if the chain hangs on a call or the like."""
 
 _NAME = r"[^\W\d]\w*"
 _CHAIN = re.compile(rf"(\.?(?<!\w){_NAME}(?:\.{_NAME})*)([(=]?)")
@@ -27,23 +31,24 @@ class Mentions:
         return "\n".join([_IMPORT.sub("", each) if "import" in each else each for each in self.code.split("\n")])
 
     @cached_property
-    def _found(self) -> set[tuple[str, str]]:
-        """Each chain with the sign after it. `split` is far faster than `re`, which therefore sees each word once."""
+    def _read_and_called(self) -> tuple[list[Chain], list[Chain]]:
+        """`split` is far faster than `re`, which therefore sees each word only once."""
         code = self._without_imports
         code = _SUPER.sub("self", code) if "super" in code else code
         code = " ".join(code.replace("==", ";").translate(_ENDING_A_CHAIN).split())
         for spaced, plain in ((" .", "."), (". ", "."), (" (", "("), (" =", "="), ("(", "( "), ("=", "= "), (";", " ")):
             code = code.replace(spaced, plain)
-        return set(_CHAIN.findall(" ".join(set(code.split()))))
+        found = _CHAIN.findall(" ".join(set(code.split())))
+        read = {chain for chain, after in found if after != "=" or "." in chain}
+        return sorted(map(_names_in, read)), sorted(map(_names_in, {chain for chain, after in found if after == "("}))
 
-    @cached_property
-    def chains(self) -> list[tuple[str, ...]]:
-        """`a.b.c` as its three names. The first is empty if the chain hangs on a call or the like."""
-        return _split({chain for chain, after in self._found if after != "=" or "." in chain})
+    @property
+    def chains(self) -> list[Chain]:
+        return self._read_and_called[0]
 
-    @cached_property
-    def calls(self) -> list[tuple[str, ...]]:
-        return _split({chain for chain, after in self._found if after == "("})
+    @property
+    def calls(self) -> list[Chain]:
+        return self._read_and_called[1]
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -76,8 +81,10 @@ class Mentions:
         return {name for dot, name in _ENDS_A_TARGET.findall(",".join(lists)) if not dot}.union(chained)
 
 
-def _split(chains: set[str]) -> list[tuple[str, ...]]:
-    return sorted({tuple(chain.split(".")) for chain in chains})
+@lru_cache(maxsize=16384)
+def _names_in(chain: str) -> Chain:
+    """Shared, since most chains stand in many functions."""
+    return tuple(map(sys.intern, chain.split(".")))
 
 
 def _target_lists(code: str) -> list[str]:

@@ -200,10 +200,10 @@ class Outline:
 
 
 def outline_of(document: Document) -> Outline:
-    return _outline(str(document.file), document.text)
+    return outline_by_text(str(document.file), document.text)
 
 
-_outline = lru_cache(maxsize=4096)(Outline)
+outline_by_text = lru_cache(maxsize=4096)(Outline)
 
 
 def _blank(prose: re.Match[str]) -> str:

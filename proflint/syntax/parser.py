@@ -12,7 +12,7 @@ from proflint.source.document import Document
 from proflint.syntax import ir
 from proflint.syntax.errors import ParseError, check_nesting, diagnose, may_nest_too_deeply
 from proflint.syntax.mentions import Mentions
-from proflint.syntax.outline import Outline, outline_of
+from proflint.syntax.outline import Outline, outline_by_text, outline_of
 from proflint.syntax.stack import with_deep_stack
 
 # Valid Python that libcst rejects, with spellings of the same length that it takes.
@@ -38,6 +38,12 @@ def validate(document: Document) -> None:
             _lowered(outline.text, _module(outline))
 
     with_deep_stack(check)
+
+
+def forget() -> None:
+    """Lets go of all that is kept for the next look at the same files."""
+    for kept in (outline_by_text, may_nest_too_deeply, _is_python, _parse_module, _parse_piece):
+        kept.cache_clear()
 
 
 @lru_cache(maxsize=256)
@@ -113,7 +119,7 @@ def _respelled(text: str) -> str:
     return text
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=64)
 def _parse_piece(piece: str) -> tuple[Sequence[Any], bool]:
     """Kept by its text, so that an edit in an editor costs only the function that it is in."""
     import libcst as cst  # It costs more than searching a project, and most runs find nothing to parse.

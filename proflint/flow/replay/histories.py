@@ -8,7 +8,7 @@ one iteration is like another.
 import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Atom, Condition, IndexTest, LoopId, decide, leaves, varies
 from proflint.flow.domain.limits import MOST_LOOPS_NOTED, MOST_REPLAYED_NODES, REPLAYED_NODES_PER_EVENT
@@ -41,6 +41,8 @@ from proflint.model.count import ANY, ONE, ZERO, Count
 
 Flows = dict[Label | None, State]
 """The state at each way out of some code. None is its normal end."""
+_kept: WeakKeyDictionary[Timeline, list[History]] = WeakKeyDictionary()
+"""A timeline is asked whether it is faulty, then checked, and then covered."""
 
 
 class _TooTangled(Exception):
@@ -53,12 +55,12 @@ def histories(timeline: Timeline) -> list[History]:
 
 def with_unreached(timeline: Timeline) -> list[History]:
     """A profiler whose constructor no path reaches has a history without moments."""
-    return [each for each in _replayed(timeline) if each.profiler not in timeline.shared]
+    if timeline not in _kept:
+        _kept[timeline] = _replayed(timeline)
+    return [each for each in _kept[timeline] if each.profiler not in timeline.shared]
 
 
-@lru_cache(maxsize=32)
 def _replayed(timeline: Timeline) -> list[History]:
-    """Kept, since a timeline is asked whether it is faulty, then checked, and then covered."""
     occurrences: dict[Profiler, list[Occurrence]] = {}
     for position, node in enumerate(timeline.body):
         for occurrence in _occurrences(node, (), position):
