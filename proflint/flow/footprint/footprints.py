@@ -37,6 +37,8 @@ class Operation(NamedTuple):
 
 
 Read = tuple[Tree, ir.Expr]
+_Step = tuple[Tree, ir.Expr, bool]
+"""An expression that gives the value or, with the flag, a container of it."""
 Footprint = Iterable[Operation]
 
 
@@ -96,9 +98,9 @@ class _Walk:
     def __init__(self, footprints: Footprints) -> None:
         self._index, self._tree = footprints.index, footprints.tree
         self._found: list[Operation] = []
-        self._pending: list[Iterator[tuple[Tree, ir.Expr, bool]]] = []
+        self._pending: list[Iterator[_Step | Operation]] = []
         self._stored: set[tuple[Definition, str, bool]] = set()
-        self._visited: set[tuple[Tree, ir.Expr, bool]] = set()
+        self._visited: set[_Step] = set()
 
     def follow(self, reads: Iterable[Read], is_boxed: bool) -> Footprint:
         self._flow(reads, is_boxed)
@@ -113,6 +115,8 @@ class _Walk:
                 position += 1
             elif (each := next(self._pending[0], None)) is None:
                 self._pending.pop(0)
+            elif isinstance(each, Operation):
+                self._found.append(each)
             elif each not in self._visited:
                 self._visited.add(each)
                 self._consume(*each)
@@ -298,7 +302,7 @@ class _Walk:
             self._note(EXIT, caller, argument.value)
 
     def _give_back(self, tree: Tree, expr: ir.Expr, is_boxed: bool) -> None:
-        function, definition = tree.codes[expr], tree.definition
+        function = tree.codes[expr]
         statement = function.statement
         decorators = {
             each.name if isinstance(each, ir.Call) else ir.last_name(each)
@@ -306,21 +310,21 @@ class _Walk:
         }
         if function.definition is None or function.name.endswith("__") or decorators - _PLAIN_DECORATORS:
             return self._note(EXIT, tree, expr)
-        owner = definition.owner
-        reads = list(
-            self._family_reads(owner, function.name) if owner else self.global_reads(definition.file, function.name)
-        )
-        if not reads:
-            self._note(OFFERED, tree, expr)
-        for user, read in reads:
-            call = user.parents.get(read)
-            if decorators & {"property", "cached_property"}:
-                self._flow([(user, read)], is_boxed)
-            elif isinstance(call, ir.Call):
-                self._flow([(user, call)], is_boxed)
+        is_property = bool(decorators & {"property", "cached_property"})
+        return self._pending.append(self._results(tree, expr, is_boxed, is_property))
+
+    def _results(self, tree: Tree, expr: ir.Expr, is_boxed: bool, is_property: bool) -> Iterator[_Step | Operation]:
+        """Where the callers of a function get what it returns."""
+        name, owner, user = tree.definition.name, tree.definition.owner, None
+        for user, read in self._family_reads(owner, name) if owner else self.global_reads(tree.definition.file, name):
+            if is_property:
+                yield user, read, is_boxed
+            elif isinstance(call := user.parents.get(read), ir.Call):
+                yield user, call, is_boxed
             else:
-                self._note(EXIT, user, read)
-        return None
+                yield Operation(EXIT, user.site(read), user.definition)
+        if user is None:
+            yield Operation(OFFERED, tree.site(expr), tree.definition)
 
 
 def _is_imported(tree: Tree, owner: ir.Expr) -> bool:
