@@ -11,7 +11,11 @@ from proflint.checks.waste import is_too_long_to_record
 from proflint.checks.wording import counted, held_as, schedule_note, times, with_defaults
 from proflint.flow.domain.values import is_none
 from proflint.flow.domain.work import WorkKind
-from proflint.flow.replay.history import History, is_batch_loop, outermost_loops, work_outside_loops
+from proflint.flow.replay.history import (
+    History,
+    is_batch_loop,
+    loops_over_its_batches,
+)
 from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import Loop, Timeline
 from proflint.flow.timeline.tracked import Plan
@@ -177,15 +181,8 @@ def _step_outside_loop(history: History, plan: Plan) -> Problem | None:
 
 def _batch_loops_within(loop: Loop) -> list[Loop]:
     """The batch loops that make up one iteration of `loop`, unless `loop` is the batch loop itself."""
-    if loop.role in ("loader", "batch", "action") or work_outside_loops(loop.body) & WorkKind.BACKWARD:
-        return []
-    found = []
-    for inner in outermost_loops(loop.body, every_time=True):
-        # Batches that only add up gradients for one update are parts of one step.
-        accumulates = inner.work & WorkKind.BACKWARD and not inner.work & WorkKind.OPTIMIZER
-        if not accumulates:
-            found += [inner] if is_batch_loop(inner) else _batch_loops_within(inner)
-    return found
+    inner = loops_over_its_batches(loop)
+    return [found for each in inner for found in ([each] if is_batch_loop(each) else _batch_loops_within(each))]
 
 
 def _step_in_outer_loop(history: History, plan: Plan) -> Problem | None:

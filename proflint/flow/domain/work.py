@@ -34,6 +34,11 @@ INERT_MODULES = words("time logging datetime math warnings typing")
 _BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re asyncio threading concurrent queue")
 
 
+def only_accumulates(work: WorkKind) -> bool:
+    """Batches that only add up gradients for one update are parts of one step."""
+    return bool(work & WorkKind.BACKWARD) and not work & WorkKind.OPTIMIZER
+
+
 @cache
 def work_of_method(name: str) -> WorkKind:
     if name in ("backward", "manual_backward"):

@@ -1,16 +1,18 @@
 """What a verdict hangs on that a run did not find out: functions that were passed over, and the entry's callers."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
+from operator import or_
 
 from proflint.flow.domain.conditions import Gap, LoopId, Origin, Source, Taint, leaves, only_gaps, taint_of
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import DictObject, Unknown, Value, alternatives, gaps, is_scalar, taint
-from proflint.flow.domain.work import WorkKind
+from proflint.flow.domain.work import TRAINING, WorkKind, only_accumulates
 from proflint.flow.footprint.index import Index
 from proflint.flow.interpreter.machine import Observations
 from proflint.flow.replay.histories import histories
-from proflint.flow.replay.history import outermost_loops
+from proflint.flow.replay.history import loops_over_its_batches, outermost_loops
+from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import (
     EXITED,
     Event,
@@ -53,7 +55,9 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
         [*values, *held] if is_faulty else [each for value in [*values, *held] for each in _objects_or_whole(value)]
     )
     hidden = [*_hidden_loops(timeline, seen), *_hidden_threads(timeline, seen)]
-    return gaps(*checked).union(seen.needs, order.lengths(), hidden, near)
+    unscheduled = (each for each in histories(timeline) if each.profiler.is_unscheduled)
+    recorded = _recorded_lengths(loop for each in unscheduled for loop in each.loops_while(Status.RUNNING))
+    return gaps(*checked).union(seen.needs, order.lengths(), recorded, hidden, near)
 
 
 def _objects_or_whole(value: Value) -> list[Value]:
@@ -81,10 +85,15 @@ def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterat
     )
     knowable = gaps(*(each for each in paths if is_faulty or Origin.UNSEEN not in taint(each.as_text())))
     yield from knowable if is_faulty or may_repeat else knowable & {Origin.CALLER}
-    is_guarded_by_rank = is_faulty or timeline.is_distributed
-    yield from (gap for each in exports if is_guarded_by_rank for c, _ in each.facts for gap in only_gaps(taint_of(c)))
+    guarded = exports if is_faulty else filter(_may_be_shared, exports) if timeline.is_distributed else ()
+    yield from (gap for each in guarded for condition, _ in each.facts for gap in only_gaps(taint_of(condition)))
     if any(is_faulty or Origin.UNSEEN not in taint(each.as_text()) for each in paths):
         yield from (each.gap for each in seen.not_run if not _CHANGING_THE_PROCESS.isdisjoint(each.summary.calls))
+
+
+def _may_be_shared(export: Event) -> bool:
+    """Whether several ranks may give it one name."""
+    return export.path is not None and taint(export.path.as_text()).isdisjoint((Origin.UNSEEN, Origin.RANK))
 
 
 def _is_in_a_loop(path: Value) -> bool:
@@ -117,7 +126,6 @@ class _Order:
 
     def __init__(self, timeline: Timeline, judged: set[Profiler], is_faulty: bool) -> None:
         self._judged, self._is_faulty = judged, is_faulty
-        self._unscheduled = {each for each in judged_in_order(timeline) if each.is_unscheduled}
         self._nodes = list(walk(timeline.body))
         self._loops = [node for node in self._nodes if isinstance(node, Loop)]
         self._kinds_below = cache(self._kinds)
@@ -159,11 +167,18 @@ class _Order:
 
     def lengths(self) -> Iterator[Source]:
         for loop in self._loops:
-            kinds = self._kinds_below(loop)
-            if kinds or (loop.work & WorkKind.BACKWARD and self._unscheduled - loop.profilers):
+            if kinds := self._kinds_below(loop):
                 yield from loop.gaps
             if "step" in kinds and _may_be_over_epochs(loop):
-                yield from (gap for inner in outermost_loops(loop.body) for gap in inner.gaps)
+                yield from (gap for each in loops_over_its_batches(loop) for gap in each.gaps)
+
+
+def _recorded_lengths(loops: Iterable[Loop]) -> Iterator[Source]:
+    """Of training loops that are recorded whole. Within one whose length can never be known, no other's matters."""
+    for loop in loops:
+        if loop.work & WorkKind.BACKWARD and (loop.sure_count or loop.gaps):
+            yield from loop.gaps
+            yield from _recorded_lengths(outermost_loops(loop.body, every_time=True))
 
 
 def _steps(loop: Loop) -> bool:
@@ -183,18 +198,20 @@ def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
         enclosing = [loops[each] for each in around if each in loops]
         if has_profiler and summary.has_loop and all(map(_may_be_over_epochs, enclosing)):
             trains = bool(summary.work & WorkKind.BACKWARD)
-            if (
-                trains
-                or (sees_a_loader and any(map(_steps, enclosing)))
-                or (lacks_a_loop and (sees_a_loader or not around))
-            ):
+            if any(map(_steps, enclosing)):
+                may_be_it = (trains or sees_a_loader) and not only_accumulates(summary.work)
+            else:
+                may_be_it = trains
+            if may_be_it or (lacks_a_loop and (sees_a_loader or not around)):
                 yield gap
 
 
 def _hidden_threads(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
     """Functions that may do all of a profiler's work on other threads."""
-    if any(not each.is_lost_in_use for each in histories(timeline)):
-        yield from (each.gap for each in seen.not_run if each.is_profiled and each.summary.hands_off)
+    handing = [each for each in seen.not_run if each.is_profiled and each.summary.hands_off]
+    surely_here = TRAINING & ~reduce(or_, (each.summary.work for each in handing), WorkKind.CALL)
+    if any(not (each.is_lost_in_use or each.work_while(Status.RUNNING) & surely_here) for each in histories(timeline)):
+        yield from (each.gap for each in handing)
 
 
 def _lacks_a_loop(timeline: Timeline) -> bool:
@@ -212,7 +229,12 @@ def is_open(timeline: Timeline, seen: Observations, roots: frozenset[ir.Code]) -
     events = [each for each in _all_events(timeline) if each.profiler in judged]
     if any(each.path and Origin.UNSEEN not in taint(each.path.as_text()) for each in events):
         return True
-    has_defaults = any(each.default for code in roots for each in code.parameters)
+    has_defaults = any(_may_give_a_number(each.default) for code in roots for each in code.parameters)
     has_numbers = any(each.plan for each in judged - _uncountable(timeline))
     has_numbers |= any(isinstance(each, Stage) for each in timeline.records)
     return seen.outlives_the_entry or (has_numbers and has_defaults) or _lacks_a_loop(timeline)
+
+
+def _may_give_a_number(default: ir.Expr | None) -> bool:
+    is_a_switch = isinstance(default, ir.Constant) and isinstance(default.value, bool | None)
+    return default is not None and not is_a_switch

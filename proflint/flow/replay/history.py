@@ -11,7 +11,7 @@ from operator import or_
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, varies
 from proflint.flow.domain.hints import is_accumulation_name, is_reuse_name
-from proflint.flow.domain.work import WorkKind
+from proflint.flow.domain.work import WorkKind, only_accumulates
 from proflint.flow.replay.state import State, Status
 from proflint.flow.timeline.events import (
     ALL_POSSIBLE,
@@ -232,6 +232,13 @@ def is_batch_loop(loop: Loop) -> bool:
         return False  # DeepSpeed and Accelerate step the optimizer for every part of an accumulated batch.
     trains = WorkKind.BACKWARD | WorkKind.OPTIMIZER
     return loop.role in ("loader", "batch") or (loop.role == "plain" and loop.work & trains == trains)
+
+
+def loops_over_its_batches(loop: Loop) -> list[Loop]:
+    """The loops within one iteration that may be, or hold, the loop over batches."""
+    if loop.role in ("loader", "batch", "action") or work_outside_loops(loop.body) & WorkKind.BACKWARD:
+        return []
+    return [each for each in outermost_loops(loop.body, every_time=True) if not only_accumulates(each.work)]
 
 
 def outermost_loops(nodes: list[Node], *, every_time: bool = False) -> Iterator[Loop]:
