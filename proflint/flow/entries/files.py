@@ -41,8 +41,8 @@ class ProjectAnalysis:
         self.known = Knowledge(index, Footprints(index), self._slice, library, names, ConfigFiles(project))
         self._named = named
         self._declared: list[Entry] = []
-        self._pending: dict[str, set[Gap]] = {}
-        """By file, what the entries for whose sake it is run turned out to need. So will their callers."""
+        self._pending: dict[str, set[_FileAnalysis]] = {}
+        """Each file with those for whose sake it is run."""
         self._files: dict[str, _FileAnalysis] = {}
         self._is_faulty = is_faulty
         self._effort: dict[str, int] = {}
@@ -57,10 +57,10 @@ class ProjectAnalysis:
         self._extend(self._constructors)
         self._extend(names.to_libraries(suspects))
 
-    def _extend(self, routes: Iterable[Route], effort: int = 0, demanded: Iterable[Gap] = ()) -> None:
+    def _extend(self, routes: Iterable[Route], effort: int = 0, callees: "Iterable[_FileAnalysis]" = ()) -> None:
         for definition, name in self._slice.add(routes):
             self._effort[definition.file] = min(effort, self._effort.get(definition.file, effort))
-            self._pending.setdefault(definition.file, set()).update(demanded)
+            self._pending.setdefault(definition.file, set()).update(callees)
             if definition.file in self._files:
                 self._files[definition.file].forget(definition, name)
 
@@ -71,12 +71,11 @@ class ProjectAnalysis:
 
     def run(self, document: Document) -> None:
         file = str(document.file)
-        inherited = self._pending.pop(file)
+        callees = self._pending.pop(file)
         if file not in self._files:
             self._files[file] = _FileAnalysis(self.known, self._is_faulty, document)
-        runner = self._files[file].runner
-        runner.demand(inherited)
-        for entry in self._files[file].run(self._effort.pop(file, 0)):
+        analysis = self._files[file]
+        for entry in analysis.run(self._effort.pop(file, 0), callees):
             if entry.is_open and not entry.can_afford_another_pass:
                 entry.is_open, entry.heirs = False, []
                 for timeline in entry.timelines:
@@ -84,13 +83,13 @@ class ProjectAnalysis:
             ran = [code.outlined for code in entry.executed if entry.is_open and code.outlined.file == file]
             for definition in (each for each in ran if each not in self._opened):
                 self._opened.add(definition)
-                self._extend(self._slice.callers(definition), entry.effort, runner.demanded)
-                self._extend(self._names.users(definition), entry.effort, runner.demanded)
-            self._extend(entry.heirs, entry.effort, runner.demanded)
+                self._extend(self._slice.callers(definition), entry.effort, [analysis])
+                self._extend(self._names.users(definition), entry.effort, [analysis])
+            self._extend(entry.heirs, entry.effort, [analysis])
             self._extend(route for each in entry.under_a_profiler for route in self._slice.paths_down_from(each))
             if any(each in self._slice.routes for each in entry.under_a_profiler):
                 self._pending.setdefault(file, set())
-                self._files[file].drop(entry)
+                analysis.drop(entry)
 
     def declaring_files(self) -> list[Document]:
         """The named YAML files that declare a way to a profiler. Ask once every Python file has been run."""
@@ -147,9 +146,11 @@ class _FileAnalysis:
     def __init__(self, known: Knowledge, is_faulty: Judge, document: Document) -> None:
         self._slice, self._document = known.slice, document
         self._code = syntax.parse(document)
-        self.runner = Runner(known, is_faulty, document, self._code)
+        self._runner = Runner(known, is_faulty, document, self._code)
         self._executed: set[ir.Code] = set()
         self._effort = 0
+        self._needed: set[Gap] = set()
+        """By its entries and by their callers so far. The next caller would ask for the same, a pass at a time."""
         self.entries: list[Entry] = []
 
     def forget(self, definition: Definition, name: str) -> None:
@@ -166,12 +167,15 @@ class _FileAnalysis:
     def drop(self, entry: Entry) -> None:
         self.entries = [each for each in self.entries if each is not entry]
         self._executed = {code for each in self.entries for code in (*each.executed, *each.roots)}
-        self.runner.start_afresh()
+        self._runner.start_afresh()
 
-    def run(self, effort: int) -> list[Entry]:
+    def run(self, effort: int, callees: "Collection[_FileAnalysis]") -> list[Entry]:
         """The new entries, for what the slice holds of this file."""
         self._effort = effort
+        self._runner.demand({gap for each in callees for gap in each._needed})
         new = list(self._new_entries())
+        for each in (self, *callees):
+            each._needed |= self._runner.demanded
         self.entries += new
         return new
 
@@ -203,11 +207,11 @@ class _FileAnalysis:
         return self._slice.holds(code) or (code.kind == "class" and any(map(self._leads, code.body.children)))
 
     def _defined(self, m: Machine, code: ir.Code) -> Function | Class | None:
-        return m.definitions.get(code) or self.runner.nested.get(code)
+        return m.definitions.get(code) or self._runner.nested.get(code)
 
     def _run(self, entry: Entry, program: Program | None) -> Entry:
         before, entry.effort = entry.effort, self._effort
-        self.runner.run(entry, program)
+        self._runner.run(entry, program)
         entry.effort = max(before, entry.effort)
         self._executed.update(entry.executed)
         return entry
@@ -222,7 +226,7 @@ class _FileAnalysis:
                 scope = scope.parent
             calls.as_entry_point(m, function)
 
-        if self._defined(self.runner.after_import(), code):
+        if self._defined(self._runner.after_import(), code):
             yield self._run(Entry(self._document, frozenset({code})), program)
 
     def _class_entry(self, code: ir.Code) -> Iterator[Entry]:
@@ -232,7 +236,7 @@ class _FileAnalysis:
             objects.load_bases(m, cls)
             return cls
 
-        if self._defined(m := self.runner.after_import(), code):
+        if self._defined(m := self._runner.after_import(), code):
             entry = Entry(self._document, frozenset())
             entries = ClassEntries(m, loaded, self._leads)
             for program, roots in entries.programs(self._executed):
