@@ -28,7 +28,8 @@ def steps_alone_drive_it(plan: Plan | None) -> tuple[Severity, str]:
 
 
 def never_started(history: History) -> Problem | None:
-    use = history.surely(("step", "read", "export", "stop"), lambda moment: moment.state.status == Status.NEW)
+    """For a profiler without any start, which is not running whatever else has been done to it."""
+    use = history.surely(("step", "read", "export", "stop"), lambda moment: True)
     if use is None:
         return None
     severity: Severity = "error"

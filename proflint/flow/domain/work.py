@@ -30,6 +30,8 @@ WAITING = words("acquire wait wait_for join result")
 """The methods by which one thread may wait for another."""
 HANDING_OFF = words("Thread submit map to_thread run_in_executor apply_async")
 """The calls by which work may go to another thread."""
+STARTING_A_TASK = words("create_task ensure_future run_coroutine_threadsafe")
+"""The calls that go on at once, whether or not the coroutine that they are handed ever ends."""
 INERT_MODULES = words("time logging datetime math warnings typing")
 _BOOKKEEPING_MODULES = words("os sys pathlib json random gc shutil tqdm re asyncio threading concurrent queue")
 

@@ -21,7 +21,7 @@ from proflint.flow.domain.values import (
     gaps,
     is_scalar,
 )
-from proflint.flow.domain.work import WorkKind
+from proflint.flow.domain.work import STARTING_A_TASK, WorkKind
 from proflint.flow.interpreter import (
     arithmetic,
     calls,
@@ -37,7 +37,7 @@ from proflint.flow.interpreter import (
 from proflint.flow.interpreter.escapes import escape, forget, reflect
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
-from proflint.flow.timeline.events import events_in
+from proflint.flow.timeline.events import Maybe, events_in
 from proflint.model.count import ONE, Count
 from proflint.syntax import ir
 
@@ -132,7 +132,7 @@ def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
     callee = reference(m, expr.callee)
     arguments = Arguments(m.site(expr.start, expr.end), is_statement=is_statement)
     for written in expr.arguments:
-        value = evaluate(m, written.value)
+        value = _as_task(m, written.value) if expr.name in STARTING_A_TASK else evaluate(m, written.value)
         if written.stars == 2:
             entries, has_others = containers.entries_of(m, value)
             arguments.keywords.update(entries)
@@ -152,6 +152,17 @@ def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
                 arguments.written[len(arguments.positional)] = written
             arguments.positional.extend(items)
     return calls.call(m, callee, arguments)
+
+
+def _as_task(m: Machine, coroutine: ir.Expr) -> Value:
+    """It is run where it is called. In truth it runs later, in turns with the code that follows, and need never end."""
+    outcome = control.explore(m, lambda: evaluate(m, coroutine))
+    events = events_in(outcome.nodes)
+    own = {each.profiler for each in events if each.kind == "create"}
+    escape(m, *dict.fromkeys(each.profiler for each in events if each.profiler not in own))
+    m.store.apply({address: each for address, each in outcome.changes.items() if address[0] is not m.fact_cells})
+    m.emit(*(outcome.nodes if outcome.value else [Maybe(m.fresh_condition(), outcome.nodes, [])]))
+    return outcome.value or m.fresh()
 
 
 def _subscript(m: Machine, expr: ir.Subscript) -> Value:
