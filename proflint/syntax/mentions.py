@@ -3,6 +3,7 @@
 import re
 import sys
 from functools import cached_property, lru_cache
+from typing import Literal
 
 Chain = tuple[str, ...]
 """`a.b.c` as its three names. The first is empty if the chain hangs on a call or the like."""
@@ -12,7 +13,6 @@ _CHAIN = re.compile(rf"(\.?(?<!\w){_NAME}(?:\.{_NAME})*)([(=]?)")
 _ENDING_A_CHAIN = str.maketrans(dict.fromkeys("\n!\"#$%&')*+,-/:;<>?@[\\]^`{|}~", ";"))
 _IMPORT = re.compile(r"\b(?:from +[\w.]+ *)?\bimport\b[^\n;]*")
 _SUPER = re.compile(r"\bsuper *\([^()]*\)")
-_DECLARED = re.compile(r"\b(?:global|nonlocal) +([^\n;]+)")
 _ASSIGNED = re.compile(rf"\. *({_NAME}) *(?:[-+*/%&|^@]|//|\*\*|>>|<<)?=(?!=)")
 _BY_KEYWORD = re.compile(r"\b(?:for +(.*?) in\b|as +([^:\n]*)|del +(.*))")
 _CHAINED = re.compile(rf"(?<![\w.])({_NAME}) *=(?!=)")
@@ -24,9 +24,13 @@ class Mentions:
         """`code` has one statement to a line, and no comments or text in strings."""
         self.code = code
 
+    @property
+    def has_imports(self) -> bool:
+        return "import" in self.code
+
     @cached_property
     def _without_imports(self) -> str:
-        if "import" not in self.code:
+        if not self.has_imports:
             return self.code
         return "\n".join([_IMPORT.sub("", each) if "import" in each else each for each in self.code.split("\n")])
 
@@ -66,7 +70,10 @@ class Mentions:
     @cached_property
     def assigned_outside(self) -> frozenset[str]:
         """The names that are declared `global` or `nonlocal`."""
-        lists = _DECLARED.findall(self.code) if "global " in self.code or "nonlocal " in self.code else ()
+        return self.declared("global") | self.declared("nonlocal")
+
+    def declared(self, keyword: Literal["global", "nonlocal"]) -> frozenset[str]:
+        lists = re.findall(rf"\b{keyword} +([^\n;]+)", self.code) if f"{keyword} " in self.code else ()
         return frozenset(re.findall(_NAME, " ".join(lists)))
 
     def bound_beside(self, names: set[str] | None = None) -> set[str]:

@@ -188,7 +188,7 @@ class Outline:
     @cached_property
     def variables(self) -> set[str]:
         """The globals that are bound by anything but an import."""
-        declared = Mentions(self.code).assigned_outside if "global " in self.code else ()
+        declared = Mentions(self.code).declared("global")
         return self.module.mentions.bound_beside().union(declared, (each.name for each in self.module.children))
 
     def mentioning(self, name: str) -> list[Definition]:

@@ -47,7 +47,7 @@ class ProjectAnalysis:
         self._is_faulty = is_faulty
         self._effort: dict[str, int] = {}
         """By pending file, the least that was spent on a way to it."""
-        self._opened: set[Definition] = set()
+        self._opened: set[tuple[Definition, bool]] = set()
         suspects = search.suspects
         if not all(file in named for file in suspects):
             code = {file for file in named if not is_data_path(file)} | names.readers(filter(is_data_path, named))
@@ -76,20 +76,26 @@ class ProjectAnalysis:
             self._files[file] = _FileAnalysis(self.known, self._is_faulty, document)
         analysis = self._files[file]
         for entry in analysis.run(self._effort.pop(file, 0), callees):
-            if entry.is_open and not entry.can_afford_another_pass:
-                entry.is_open, entry.heirs = False, []
+            if entry.left_open and not entry.can_afford_another_pass:
+                entry.left_open, entry.heirs = {}, []
                 for timeline in entry.timelines:
                     timeline.too_tangled.update(profilers_of(timeline))
-            ran = [code.outlined for code in entry.executed if entry.is_open and code.outlined.file == file]
-            for definition in (each for each in ran if each not in self._opened):
-                self._opened.add(definition)
-                self._extend(self._slice.callers(definition), entry.effort, [analysis])
-                self._extend(self._names.users(definition), entry.effort, [analysis])
+            ran = [code.outlined for code in entry.left_open if code.outlined.file == file]
+            while (routes := self._next_callers(ran)) is not None:
+                self._extend(routes, entry.effort, [analysis])
             self._extend(entry.heirs, entry.effort, [analysis])
             self._extend(route for each in entry.under_a_profiler for route in self._slice.paths_down_from(each))
             if any(each in self._slice.routes for each in entry.under_a_profiler):
                 self._pending.setdefault(file, set())
                 analysis.drop(entry)
+
+    def _next_callers(self, ran: list[Definition]) -> list[Route] | None:
+        """One at a time, since the callers of one may bring another into the slice."""
+        for definition in ran:
+            if (key := (definition, definition in self._slice.routes)) not in self._opened:
+                self._opened.add(key)
+                return [*self._slice.callers(definition), *self._names.users(definition)]
+        return None
 
     def declaring_files(self) -> list[Document]:
         """The named YAML files that declare a way to a profiler. Ask once every Python file has been run."""
@@ -242,7 +248,7 @@ class _FileAnalysis:
             for program, roots in entries.programs(self._executed):
                 entry.roots |= roots
                 self._run(entry, program)
-            if code.definition and entries.holders and entry.is_open:
+            if code.definition and entries.holders and entry.left_open:
                 entry.heirs = self._slice.heirs(code.definition, sorted(entries.holders))
             if entry.roots:
                 yield entry

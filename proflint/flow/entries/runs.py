@@ -39,8 +39,8 @@ class Entry:
     """The functions that it passed over while a profiler may have been running, in which another would be nested."""
     heirs: list[Route] = field(default_factory=list)
     """For a class, the methods of its subclasses that use what it holds."""
-    is_open: bool = False
-    """Whether a caller could change a verdict: by a number, an enclosing loop, or what it does with a profiler."""
+    left_open: dict[ir.Code, None] = field(default_factory=dict)
+    """What ran in passes whose verdict a caller could change: by a number, a loop, or what it does with a profiler."""
     effort: int = 0
     """The calls followed in its passes, and in those of the entries for whose sake it is run."""
     last_cost: int = 0
@@ -110,7 +110,8 @@ class Runner:
                 for each in seen.not_run
                 if each.is_profiled and not is_abstract(each.summary.definitions[0])
             }
-        entry.is_open |= Origin.CALLER in needs or is_open(timeline, seen, entry.roots)
+        if Origin.CALLER in needs or is_open(timeline, seen, entry.roots):
+            entry.left_open |= seen.executed
         return timeline, seen
 
     def _resolved(self, gap: Gap) -> list[Gap]:
@@ -139,9 +140,7 @@ class Runner:
     def _as_import(self, program: Program, ignores_switches: bool) -> tuple[Timeline, Observations]:
         m = self.after_import()
         module = m.frame.scope
-        module.volatile_names |= (
-            self._code.mentions.assigned_outside if "global" in self._code.outlined.outline.code else set()
-        )
+        module.volatile_names |= self._code.mentions.declared("global")
         fresh = m.using(ignores_switches=ignores_switches, seen=Observations(), frame=Frame(module), departures=[])
         m.tracks_objects = bool(m.seen.profilers)
         with fresh, m.store.marked() as mark:

@@ -48,6 +48,13 @@ def _may_have_one(text: str, vocabulary: Vocabulary) -> bool:
     )
 
 
+def _is_a_local(chain: tuple[str, ...], user: Definition) -> bool:
+    """Such as a flag called `profile`, which hides the import. One that is called may hold the real thing."""
+    if user.kind != "function" or len(chain) > 1 or chain in user.mentions.calls or user.mentions.has_imports:
+        return False
+    return chain[0] in user.parameters or chain[0] in user.mentions.bound_beside()
+
+
 def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterator[tuple[Definition, str]]:
     """Each definition with one, and the name under which it has it. That may be in a file that imports it from here."""
     document = index.project.document(Path(file))
@@ -66,9 +73,8 @@ def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterat
     for word in sorted(watched.union(aliases)):
         for definition in outline.mentioning(word):
             code = definition.mentions.code
-            for name in (
-                name for chain in definition.mentions.chains if chain[-1] == word for name in library_names(chain)
-            ):
+            chains = (each for each in definition.mentions.chains if each[-1] == word)
+            for name in (name for each in chains if not _is_a_local(each, definition) for name in library_names(each)):
                 keyword = vocabulary.constructors.get(name)
                 is_unentered = name == vocabulary.label and re.search(_UNENTERED_LABEL.format(word), code, re.MULTILINE)
                 is_built = keyword == "" or (keyword and re.search(rf"\b{keyword}\b", outline.text))

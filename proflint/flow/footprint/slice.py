@@ -130,7 +130,7 @@ class Slice:
             yield from self._users(index, file, definition.name)
         if definition.kind == "function" and definition.is_decorated and self._imports_a_server(definition.outline):
             yield definition.outline.module, definition.name
-        for name in sorted(mentions.assigned_outside):
+        for name in sorted(mentions.declared("global")):
             yield from self._users(index, file, name)
 
     def _imports_a_server(self, outline: Outline) -> bool:
