@@ -78,7 +78,11 @@ def _needs_many_steps(profiler: Profiler) -> bool:
 
 
 def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterator[Source]:
-    exports = [event for event in _all_events(timeline) if event.path]
+    lost = {each.event for history in histories(timeline) for each in history.moments if each.state.is_lost}
+    lost -= {each.event for history in histories(timeline) for each in history.at("export")}
+    # No rule judges the export of a profiler that is lost, but a caller may be the one who holds it.
+    yield from gaps(*(each.path for each in lost if each.path)) & {Origin.CALLER}
+    exports = [event for event in _all_events(timeline) if event.path and (is_faulty or event not in lost)]
     paths = [event.path for event in exports if event.path]
     may_repeat = (
         len({each.site.start for each in exports}) > 1 or any(map(_is_in_a_loop, paths)) or timeline.is_distributed
