@@ -63,6 +63,15 @@ def handler_exports(history: History, given: Facts = ()) -> list[Event]:
     return []
 
 
+def _may_end_in_a_warm_up(history: History, moment: Moment) -> bool:
+    """A loop of unknown length is long enough to use up a schedule that has an end."""
+    plan = history.profiler.plan
+    if plan is not None and not plan.least.warmup and "warmup" not in plan.unknown:
+        return False
+    is_used_up = plan is not None and plan.least.repeat > 0 and moment.state.steps.high is None
+    return Phase.WARMUP in history.phases(moment.state) and not is_used_up
+
+
 def exported_twice(history: History) -> Problem | None:
     def saved_by(moment: Moment) -> Event | None:
         own = tuple(set(moment.event.facts) - set(history.creation.event.facts))
@@ -79,14 +88,18 @@ def exported_twice(history: History) -> Problem | None:
         return by_handler[0] if by_handler and has_finished and phases != {Phase.WARMUP} else None
 
     severity: Severity = "error"
+    condition, effect = "", _SAVED
     if len(in_handler := handler_exports(history)) > 1:
         first, second = in_handler[:2]
     elif (moment := history.surely(("export",), lambda each: saved_by(each) is not None)) and (
         earlier := saved_by(moment)
     ):
         first, second = earlier, moment.event
+        if not moment.state.saved_by and _may_end_in_a_warm_up(history, moment):
+            severity, condition = "warning", ", unless the run ends in a warm-up"
+            effect += " After a warm-up, it saves an empty trace"
     elif pair := _export_behind_another_flag(history):
-        (first, second), severity = pair, "warning"
+        (first, second), severity, condition = pair, "warning", ", when both are turned on"
     else:
         return None
     culprit = {"tensorboard_trace_handler": "the TensorBoard handler", "output_trace_dir": "Accelerate"}.get(
@@ -96,9 +109,8 @@ def exported_twice(history: History) -> Problem | None:
         rule="exported-twice",
         severity=severity,
         site=second.site,
-        message=f"this trace has already been saved{f' by {culprit}' if culprit else ''}"
-        + ("" if severity == "error" else ", when both are turned on"),
-        effect=_SAVED,
+        message=f"this trace has already been saved{f' by {culprit}' if culprit else ''}{condition}",
+        effect=effect,
         help="save it once, and copy the file if you need two; the TensorBoard handler's file is a Chrome trace too"
         if "tensorboard_trace_handler" in (first.method, second.method)
         else "save it once, and copy the file if you need two",
