@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
 from typing import Literal
 
 from proflint.syntax.mentions import Mentions
@@ -348,14 +348,20 @@ Part = Expr | Stmt | Argument | Clause | WithItem
 _PARTS = (Expr, Stmt, Argument, Clause, WithItem)
 
 
+@cache
+def _holding_parts(kind: type) -> list[str]:
+    return [each.name for each in fields(kind) if not each.kw_only and each.type not in ("int", "str", "bool")]
+
+
 def parts_of(node: Part) -> list[Part]:
     """The nodes directly below one. A definition's body is not among them."""
-    parts, values = [], [getattr(node, name) for name in node.__match_args__]
+    kind: type = type(node)
+    parts, values = [], [getattr(node, name) for name in _holding_parts(kind)]
     for each in values:
-        if isinstance(each, _PARTS):
-            parts.append(each)
-        elif type(each) in (list, tuple):
+        if type(each) in (list, tuple):
             values += each
+        elif isinstance(each, _PARTS):
+            parts.append(each)
     return parts
 
 

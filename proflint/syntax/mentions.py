@@ -80,7 +80,7 @@ class Mentions:
         """The variables that are assigned: all of them, or those of the statements that mention one of `names`."""
         lines = self._without_imports.split("\n")
         if names is not None:
-            near = (each for each in lines if any(name in each for name in names))
+            near = (each for each in lines if "=" in each or _has_a_binding_keyword(each))
             lines = [each for each in near if not names.isdisjoint(re.findall(_NAME, each))]
         lists = _target_lists("\n".join(lines))
         heads = (each.partition("(")[0] for each in lines)
@@ -94,9 +94,13 @@ def _names_in(chain: str) -> Chain:
     return tuple(map(sys.intern, chain.split(".")))
 
 
+def _has_a_binding_keyword(line: str) -> bool:
+    return "for " in line or "as " in line or "del " in line
+
+
 def _target_lists(code: str) -> list[str]:
     lines = [each.strip() for each in code.split("\n")]
     parts = (each.partition("=") for each in lines if "=" in each)
     heads = [head for head, _, rest in parts if rest[:1] != "=" and head.count("(") == head.count(")")]
-    binding = "\n".join([each for each in lines if "for " in each or "as " in each or "del " in each])
+    binding = "\n".join(filter(_has_a_binding_keyword, lines))
     return [*heads, *(part for parts in _BY_KEYWORD.findall(binding) for part in parts)]

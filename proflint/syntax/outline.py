@@ -125,12 +125,13 @@ class Definition:
     def calls_with_a_result(self, name: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
         """Where its own code calls a dotted name that ends so, other than as a statement, and that name."""
         code = self.outline.code
-        for call in re.compile(rf"(?<![\w.])((?:\w+\.)*{re.escape(name)}) *\(").finditer(
-            code, self.header_end, self.end
-        ):
-            before = code[code.rfind("\n", 0, call.start()) + 1 : call.start()]
-            if before.strip() and not any(each.start <= call.start() < each.end for each in self.children):
-                yield call.start(), call.end(1), tuple(call[1].split("."))
+        for call in re.compile(rf"{re.escape(name)}(?= *\()").finditer(code, self.header_end, self.end):
+            line = code[code.rfind("\n", 0, call.start()) + 1 : call.end()]
+            dotted = re.split(r"[^\w.]", line)[-1]
+            start, path = call.end() - len(dotted), tuple(dotted.split("."))
+            is_own = not any(each.start <= start < each.end for each in self.children)
+            if path[0] and path[-1] == name and line.strip() != dotted and is_own:
+                yield start, call.end(), path
 
     def named(self, name: str) -> list[Definition]:
         return self._by_name.get(name, [])

@@ -446,6 +446,8 @@ def alternatives(value: Value) -> list[Value]:
 
 def identity(value: Value) -> Hashable:
     """Equal for two values only if they are surely the same."""
+    if type(value) is Unknown:
+        return value
     if isinstance(value, Const):
         return type(value.value), value.value, value.defaults
     if isinstance(value, Linear):
