@@ -54,7 +54,7 @@ def needs_of(timeline: Timeline, seen: Observations, is_faulty: bool, index: Ind
     checked = (
         [*values, *held] if is_faulty else [each for value in [*values, *held] for each in _objects_or_whole(value)]
     )
-    hidden = [*_hidden_loops(timeline, seen), *_hidden_threads(timeline, seen)]
+    hidden = [*_hidden_loops(timeline, seen), *_hidden_threads(timeline, seen), *_idle_calls(timeline, seen)]
     unscheduled = (each for each in histories(timeline) if each.profiler.is_unscheduled)
     recorded = _recorded_lengths(loop for each in unscheduled for loop in each.loops_while(Status.RUNNING))
     return gaps(*checked).union(seen.needs, order.lengths(), recorded, hidden, near)
@@ -216,6 +216,15 @@ def _hidden_threads(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
     surely_here = TRAINING & ~reduce(or_, (each.summary.work for each in handing), WorkKind.CALL)
     if any(not (each.is_lost_in_use or each.work_while(Status.RUNNING) & surely_here) for each in histories(timeline)):
         yield from (each.gap for each in handing)
+
+
+def _idle_calls(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
+    """Functions that call nothing, if they alone keep a recording from being empty while the work is elsewhere."""
+    for history in histories(timeline):
+        inside, outside = history.work_while(Status.RUNNING), history.work_while(Status.NEW | Status.STOPPED)
+        is_beside = inside & WorkKind.ELSEWHERE or outside & WorkKind.CALL
+        if is_beside and inside & WorkKind.ARITHMETIC and not inside & WorkKind.CALL and not history.is_lost_in_use:
+            yield from (each.gap for each in seen.not_run if each.is_profiled and not each.summary.work & WorkKind.CALL)
 
 
 def _lacks_a_loop(timeline: Timeline) -> bool:

@@ -40,7 +40,7 @@ from proflint.flow.domain.values import (
 from proflint.flow.domain.work import work_of_method
 from proflint.flow.footprint.summaries import is_abstract
 from proflint.flow.interpreter import containers, control, generators, managers, modules, objects, slicing, statements
-from proflint.flow.interpreter.escapes import escape, holds_a_profiler
+from proflint.flow.interpreter.escapes import GROWING_METHODS, escape, holds_a_profiler
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.interpreter.reach import FOR_USERS
@@ -104,7 +104,7 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
         if gaps(callee) and slicing.is_followed(m, *settings):
             m.need(callee)
         escape(m, *settings, why=gaps(callee))
-    if gaps(callee) and holds_a_profiler(m, *values):
+    if gaps(callee) and (holds_a_profiler(m, *values) or (name in GROWING_METHODS and slicing.has_a_hook(m, values))):
         m.need(callee)
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *values)
     m.work(work_of_method(name))

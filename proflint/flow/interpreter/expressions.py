@@ -131,8 +131,9 @@ def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
     m.seen.reached_calls.add(expr)
     callee = reference(m, expr.callee)
     arguments = Arguments(m.site(expr.start, expr.end), is_statement=is_statement)
+    starts_tasks = expr.name in STARTING_A_TASK or (len(expr.arguments) > 1 and _is_gather(callee))
     for written in expr.arguments:
-        value = _as_task(m, written.value) if expr.name in STARTING_A_TASK else evaluate(m, written.value)
+        value = _as_task(m, written.value) if starts_tasks else evaluate(m, written.value)
         if written.stars == 2:
             entries, has_others = containers.entries_of(m, value)
             arguments.keywords.update(entries)
@@ -152,6 +153,10 @@ def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
                 arguments.written[len(arguments.positional)] = written
             arguments.positional.extend(items)
     return calls.call(m, callee, arguments)
+
+
+def _is_gather(callee: Value) -> bool:
+    return isinstance(callee, External) and callee.name == "asyncio.gather"
 
 
 def _as_task(m: Machine, coroutine: ir.Expr) -> Value:

@@ -20,6 +20,7 @@ from proflint.flow.domain.values import (
     Value,
     alternatives,
     has_unseen_base,
+    is_none,
 )
 from proflint.flow.footprint.footprints import EXIT, OFFERED, Footprints, Operation, until_exit
 from proflint.flow.interpreter.machine import Machine
@@ -38,6 +39,7 @@ _EFFECTS: dict[str, Possible] = {
     "step": frozenset({"step"}),
     OFFERED: frozenset({"offered"}),
 }
+_DRIVING = frozenset({"start", "__enter__", "step", "stop", "__exit__"})
 
 
 def members_in(footprint: Iterable[Operation]) -> Members:
@@ -82,6 +84,14 @@ def _within_footprint(m: Machine, profiler: Profiler, possible: Possible) -> Pos
         return possible
     members = members_in(m.known.footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end))
     return possible if OFFERED in members else possible & (effects_of(members) | {"offered"})
+
+
+def may_be_read(m: Machine, profiler: Profiler) -> bool:
+    """False if all that the project does to it is to drive it. Printing an autograd profiler reads it too."""
+    if profiler.built_in is None or m.seen.calls_by_name or profiler.api != "profile" or not is_none(profiler.handler):
+        return True
+    footprint = m.known.footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end)
+    return any(each.name not in _DRIVING for each in footprint)
 
 
 def _onward(

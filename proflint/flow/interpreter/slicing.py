@@ -29,7 +29,7 @@ from proflint.flow.domain.values import (
 from proflint.flow.domain.work import WAITING
 from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter import budgets, calls, fields, modules, objects
-from proflint.flow.interpreter.escapes import escape, holds_a_profiler, profilers_in
+from proflint.flow.interpreter.escapes import GROWING_METHODS, escape, holds_a_profiler, profilers_in
 from proflint.flow.interpreter.machine import Machine, NotRun
 from proflint.flow.timeline.events import Wait
 from proflint.flow.timeline.tracked import Profiler
@@ -119,8 +119,22 @@ def must_run(m: Machine, function: Function, definition: Definition, arguments: 
         and fields.generating_class(receiver.cls, is_inherited=True)
     ):
         return True  # It may call an `__init__` that has no source to sum up.
+    if receiver and _may_register(m, definition, arguments):
+        return True
     values = _within_reach(m, summary, function, arguments)
     return (m.tracks_objects and summary.may_not_return) or _may_use(m, summary, values)
+
+
+def _may_register(m: Machine, method: Definition, arguments: Arguments) -> bool:
+    """Whether it may put a hook in a list of its object."""
+    grows = any(each[0] == method.receiver and each[-1] in GROWING_METHODS for each in method.mentions.calls)
+    return grows and has_a_hook(m, arguments.values()[1:])
+
+
+def has_a_hook(m: Machine, values: Iterable[Value]) -> bool:
+    """Whether one of them is an object that builds a profiler, now or once it is called."""
+    classes = (each.cls for each in values if isinstance(each, Instance) and each.cls)
+    return any(m.known.slice.holds(each.code) for each in classes)
 
 
 def _may_use(m: Machine, summary: Summary, values: list[Value]) -> bool:

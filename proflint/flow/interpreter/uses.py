@@ -23,6 +23,7 @@ from proflint.flow.domain.values import (
 from proflint.flow.interpreter.escapes import profilers_in
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
+from proflint.flow.interpreter.reach import may_be_read
 from proflint.flow.timeline.events import Absence, Dropped
 from proflint.flow.timeline.tracked import Profiler, SpanLabel
 from proflint.syntax import ir
@@ -43,10 +44,11 @@ def printed(m: Machine, values: Iterable[Value], site: Site) -> None:
 
 
 def kept(m: Machine, value: Value, how: str) -> None:
-    """A profiler that is stored or returned is there to be read later."""
+    """A profiler that is stored or returned is there to be read later, unless nothing in the project could read it."""
     for each in alternatives(value):
         for profiler in profilers_in(m, each) if isinstance(each, Profiler | Items | ListObject | DictObject) else ():
-            m.event("inspect", profiler, profiler.arguments, how)
+            if how != "stored" or may_be_read(m, profiler):
+                m.event("inspect", profiler, profiler.arguments, how)
 
 
 def maybe_absent(m: Machine, value: Value, site: Site, *, none_fails: bool) -> None:

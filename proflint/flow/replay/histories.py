@@ -376,6 +376,9 @@ class _Replay:
                 # An inner loop that makes all of an outer loop's steps goes through every step number too.
                 is_seamless = state.steps.exact is not None or (loop.sure_count or -1) == outer_stride
                 sweeps, outer_stride = stride.steps == ONE and is_seamless, stride.steps.exact
+            elif first and loop.sure_count == outer_stride and not self._tests[loop]:
+                # So does one of two iterations, of which each is replayed by itself.
+                sweeps = (last := self._measure(loop, state)) is not None and last.steps == ONE
             with self._setting(_sweeps=sweeps, _outer_stride=outer_stride):
                 result = self._block(loop.body, start)
         end = result.pop(None, None)

@@ -11,10 +11,12 @@ from proflint.flow.domain.values import (
     Choice,
     Class,
     Const,
+    Function,
     Instance,
     Scope,
     Unknown,
     Value,
+    alternatives,
     text,
 )
 from proflint.flow.interpreter import arithmetic, calls, containers, control, objects
@@ -72,11 +74,19 @@ def _getattr(m: Machine, arguments: Arguments) -> Value | None:
     is_provided_for = successor is None or successor in code.texts or successor in code.mentions.attributes
     with m.using(is_hedged=m.is_hedged or (default is not None and is_provided_for)):
         value = objects.as_data(m, objects.get_attribute(m, arguments.positional[0], name, arguments.site))
-    return (
-        value
-        if default is None or isinstance(value, Unknown) or arguments.positional[0].is_loaded
-        else control.choose(m, m.fresh_condition(), value, default)
+    owner = arguments.positional[0]
+    if default is None or isinstance(value, Unknown) or owner.is_loaded or _surely_has(m, owner, name):
+        return value
+    return control.choose(m, m.fresh_condition(), value, default)
+
+
+def _surely_has(m: Machine, owner: Value, name: str) -> bool:
+    """A method, that is. A property may raise AttributeError."""
+    members = (
+        objects.class_attribute(each.cls, name) if isinstance(each, Instance) and each.cls else UNBOUND
+        for each in alternatives(m.narrow(owner))
     )
+    return all(isinstance(each, Function) and "property" not in each.flavours for each in members)
 
 
 @models("builtins.setattr", "builtins.object.__setattr__")
@@ -103,6 +113,8 @@ def _hasattr(m: Machine, arguments: Arguments) -> Value:
     if owner and owner.is_loaded and name:
         return arithmetic.from_truth(arithmetic.compare(m, "in", Const(name), owner))
     if isinstance(owner, Profiler) and signatures.MEMBERS.get(owner.api, {}).get(name or "") == Lifetime():
+        return Const(True)
+    if owner and name and _surely_has(m, owner, name):
         return Const(True)
     if not isinstance(owner, Instance):
         return m.derived("hasattr", *arguments.positional, origin=Origin.VERSION)

@@ -26,7 +26,8 @@ from proflint.flow.interpreter.escapes import escape, forget
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.registry import models, within
-from proflint.flow.timeline.events import Handoff, OnThread, Thread, Wait
+from proflint.flow.timeline.events import Handoff, OnThread, Thread, Wait, events_in
+from proflint.flow.timeline.tracked import Profiler
 from proflint.model.count import ANY, Count
 from proflint.syntax import ir
 
@@ -34,12 +35,16 @@ SERVERS = ("fastapi", "flask")
 _ROUTES = ("route", "api_route", "get", "post", "put", "patch", "delete")
 
 
-def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments) -> None:
-    """Runs a call as another thread would. What the two threads share escapes, since their order is unknown."""
-    shared, first = [target, *given.values()], len(m.seen.records)
+def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments, *, is_awaited: bool = False) -> None:
+    """Runs a call as another thread would.
+
+    What the two threads share escapes, since their order is unknown, unless this one only waits for the call to end.
+    """
+    shared, first = [] if is_awaited else [target, *given.values()], len(m.seen.records)
 
     def run() -> None:
-        _forget_flags(m, target)
+        if not is_awaited:
+            _forget_flags(m, target)
         calls.call(m, target, replace(given, is_statement=False, written={}))
 
     with m.using(thread=thread):
@@ -47,10 +52,21 @@ def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments) -> Non
         outcome = control.explore(m, run)
         m.store.apply({address: each for address, each in outcome.changes.items() if address[0] is not m.fact_cells})
         call = OnThread(thread, outcome.nodes)
+        if not is_awaited:
+            escape(m, *_read_by(call))
         m.emit(call) if call.profilers else m.work(call.work)
         escape(m, *shared)
     waits = any(isinstance(each, Wait) for each in m.seen.records[first:])
     m.record(Handoff(call, given.site, tuple(m.loops), m.facts, waits))
+
+
+def _read_by(call: OnThread) -> list[Profiler]:
+    """Those that it does not build. It may wait for them to finish first."""
+    events = events_in(call.body)
+    own = {each.profiler for each in events if each.kind == "create"}
+    return [
+        each.profiler for each in events if each.kind in ("read", "export", "annotate") and each.profiler not in own
+    ]
 
 
 def _forget_flags(m: Machine, target: Value) -> None:
@@ -59,6 +75,35 @@ def _forget_flags(m: Machine, target: Value) -> None:
         for name, value in target.free_variables().items():
             if isinstance(value, Const) and isinstance(value.value, bool):
                 forget(m, target.scope.owner_of(name), [name])
+
+
+def _calls_around(call: Site) -> list[ir.Call]:
+    """Those in the same statement of which it is a part."""
+    statement = call.statement
+    nodes = ir.within(statement) if isinstance(statement, ir.Evaluate | ir.Assign | ir.Leave) else ()
+    return [each for each in nodes if isinstance(each, ir.Call) and each.start <= call.start and call.end < each.end]
+
+
+def _is_waited_for(call: Site, method: str) -> bool:
+    """As in `pool.submit(work).result()`. With a timeout, the call may still be running afterwards."""
+    return any(
+        isinstance(each.callee, ir.Attribute)
+        and (each.callee.owner.start, each.callee.owner.end) == (call.start, call.end)
+        and each.name == method
+        and not each.arguments
+        for each in _calls_around(call)
+    )
+
+
+def _is_joined_next(start: Site) -> bool:
+    statement = start.statement
+    if not isinstance(statement, ir.Evaluate) or not isinstance(statement.value, ir.Call):
+        return False
+    thread = ir.dotted(statement.value.callee).removesuffix(".start")
+    match next((each for each in statement.siblings if each.start > statement.start), None):
+        case ir.Evaluate(value=ir.Call() as following):
+            return not following.arguments and ir.dotted(following.callee) == f"{thread}.join"
+    return False
 
 
 def _wait(m: Machine) -> Value:
@@ -103,7 +148,8 @@ class _Task(Modelled):
         if name == "start":
             # In a list of threads, each has arguments of its own.
             own = [m.fresh(each) if each.is_scalar and taint(each) else each for each in self.given.positional]
-            hand_off(m, self.thread, self.target, replace(self.given, site=arguments.site, positional=own))
+            given = replace(self.given, site=arguments.site, positional=own)
+            hand_off(m, self.thread, self.target, given, is_awaited=_is_joined_next(arguments.site))
             return NONE
         return _wait(m) if name in ("join", "is_alive", "cancel") else None
 
@@ -144,21 +190,25 @@ class _Pool(Modelled):
             return None
         target, given = arguments.split_receiver()
         if name == "submit":
-            hand_off(m, self.thread, target, given)
+            hand_off(m, self.thread, target, given, is_awaited=_is_waited_for(given.site, "result"))
             return _Future()
         if name in ("apply", "apply_async") and given.keywords.keys() <= {"args"} and len(given.values()) < 2:
             items = containers.items_of(m, given.get("args", 0)) if given.values() else ()
             if items is not None:
-                hand_off(m, self.thread, target, Arguments(given.site, list(items)))
+                is_awaited = name == "apply" or _is_waited_for(given.site, "get")
+                hand_off(m, self.thread, target, Arguments(given.site, list(items)), is_awaited=is_awaited)
                 return _wait(m) if name == "apply" else _Future()
         return self._map(m, target, given) if name in ("map", "imap", "imap_unordered") and given.positional else None
 
     def _map(self, m: Machine, target: Value, given: Arguments) -> Value:
         first, *others = (containers.iterate(m, each, given.site) for each in given.positional)
         series = replace(first, count=reduce(Count.minimum, (each.count for each in others), first.count))
+        is_in_turn = series.count.is_below(2) or not self.thread.runs_several
+        is_awaited = is_in_turn and any(each.name in ("list", "tuple") for each in _calls_around(given.site))
 
         def call(element: Value) -> None:
-            hand_off(m, self.thread, target, Arguments(given.site, [element, *(m.fresh() for _ in others)]))
+            arguments = Arguments(given.site, [element, *(m.fresh() for _ in others)])
+            hand_off(m, self.thread, target, arguments, is_awaited=is_awaited)
 
         loops.over(m, series, given.site, call)
         _wait(m)
@@ -201,11 +251,15 @@ def _gather(m: Machine, arguments: Arguments) -> None:
 
 def _is_gathered(call: Site) -> bool:
     """Whether it runs beside other calls, which are awaited together."""
-    statement = call.statement
-    nodes = ir.within(statement) if isinstance(statement, ir.Evaluate | ir.Assign | ir.Leave) else ()
-    return any(
-        isinstance(each, ir.Call) and each.name == "gather" and each.start < call.start < each.end for each in nodes
-    )
+    return any(each.name == "gather" for each in _calls_around(call))
+
+
+def _is_awaited(call: Site) -> bool:
+    """Whether its statement is `await` on it, or `asyncio.run` of it."""
+    match getattr(call.statement, "value", None):
+        case ir.Unary(operator="await", operand=awaited):
+            return (awaited.start, awaited.end) == (call.start, call.end)
+    return [ir.dotted(each.callee) for each in _calls_around(call)] == ["asyncio.run"]
 
 
 @models("asyncio.to_thread")
@@ -223,7 +277,7 @@ def _run_in_executor(m: Machine, arguments: Arguments) -> Value | None:
         thread = pool.thread
     else:
         return None
-    hand_off(m, thread, *call.split_receiver())
+    hand_off(m, thread, *call.split_receiver(), is_awaited=_is_awaited(arguments.site))
     return m.fresh() if _is_gathered(arguments.site) else _wait(m)
 
 
