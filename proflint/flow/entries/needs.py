@@ -197,12 +197,12 @@ def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
     """Functions that may hold the loop over batches."""
     judged = judged_in_order(timeline)
     loops = {node.index: node for node in walk(timeline.body) if isinstance(node, Loop)}
-    lacks_a_loop = _lacks_a_loop(timeline)
+    lacks_a_loop, steps = _lacks_a_loop(timeline), cache(_steps)
     for gap, summary, around, sees_a_loader, has_profiler, _ in seen.not_run if judged else ():
         enclosing = [loops[each] for each in around if each in loops]
         if has_profiler and summary.has_loop and all(map(_may_be_over_epochs, enclosing)):
             trains = bool(summary.work & WorkKind.BACKWARD)
-            if any(map(_steps, enclosing)):
+            if any(map(steps, enclosing)):
                 may_be_it = (trains or sees_a_loader) and not only_accumulates(summary.work)
             else:
                 may_be_it = trains
