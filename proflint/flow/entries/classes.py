@@ -136,8 +136,8 @@ class ClassEntries:
         try:
             if runs_for_each_batch(self._cls, method.name):
                 loops.repeat(m, Series(ANY), "batch", self._site, lambda index: self._call_method(m, instance, method))
-            elif method.name not in _CONSTRUCTORS:
-                self._call_method(m, instance, method)
+            elif method.name not in _CONSTRUCTORS and not (method in m.seen.executed and m.seen.profilers):
+                self._call_method(m, instance, method)  # Unless the constructor has just shown it in use.
         finally:
             m.seen.outlives_the_entry |= isinstance(instance.cells.values.get(BASE), LightningProfiler)
             # One whose `with` block lies in this call is kept only for what the block calls.
