@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
-from proflint.flow.library.frameworks.lightning import HOOKS as LIGHTNING
+from proflint.flow.library.frameworks.lightning_hooks import HOOKS as LIGHTNING
 from proflint.flow.library.frameworks.transformers import HOOKS as TRANSFORMERS
 from proflint.model import hooks
 
