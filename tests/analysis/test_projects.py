@@ -203,3 +203,30 @@ def test_an_option_with_one_choice_guards_nothing(project, choices, rules):
 def test_a_known_name_with_a_word_added_may_be_a_new_one(project, name, severity):
     source = f"import torch\ntorch.profiler.profile(activities=[torch.profiler.{name}], on_trace_ready=save).step"
     assert [each.severity for each in project({"main.py": source}) if each.rule == "invalid-argument"] == [severity]
+
+
+SINGLETON = """
+    from torch.profiler import profile, tensorboard_trace_handler
+    _PROFILER = None
+
+    def set_up():
+        global _PROFILER
+        _PROFILER = profile(on_trace_ready=tensorboard_trace_handler("log"))
+
+    def begin():
+        _PROFILER.start()
+
+    def end():
+        _PROFILER.stop()
+"""
+
+
+@pytest.mark.parametrize(
+    ("imports", "prefix"), [("import tracing", "tracing."), ("from tracing import begin, end, set_up", "")]
+)
+def test_a_helper_reaches_the_singleton_of_another_module(project, imports, prefix):
+    script = f"{imports}\ndef finish():\n    {prefix}end()\n{prefix}set_up()\n{prefix}begin()\nwork()\nfinish()\n"
+    assert project({"tracing.py": SINGLETON, "main.py": script}) == []
+    assert places(project({"tracing.py": SINGLETON, "main.py": script + "finish()\n"})) == [
+        ("tracing.py", "stopped-twice")
+    ]

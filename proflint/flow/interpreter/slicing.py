@@ -19,6 +19,7 @@ from proflint.flow.domain.values import (
     Function,
     Instance,
     Method,
+    Partial,
     Series,
     Unknown,
     Unloaded,
@@ -119,10 +120,24 @@ def must_run(m: Machine, function: Function, definition: Definition, arguments: 
         and fields.generating_class(receiver.cls, is_inherited=True)
     ):
         return True  # It may call an `__init__` that has no source to sum up.
-    if receiver and _may_register(m, definition, arguments):
+    if (receiver and _may_register(m, definition, arguments)) or _calls_a_holder(m, summary, function):
         return True
     values = _within_reach(m, summary, function, arguments)
     return (m.tracks_objects and summary.may_not_return) or _may_use(m, summary, values)
+
+
+def _calls_a_holder(m: Machine, summary: Summary, function: Function) -> bool:
+    """Whether it calls a function of another module, which keeps a profiler in a global there."""
+    if not m.tracks_objects or summary.calls.isdisjoint(m.known.slice.global_names):
+        return False
+    variables, file = function.scope.module.cells.values, summary.definitions[0].file
+    for first, *rest in (chain for each in summary.definitions if each.file == file for chain in each.mentions.calls):
+        if isinstance(imported := variables.get(first), Unloaded):
+            other, path = modules.symbol_of(m, Unloaded(imported.file, (*imported.path, *rest)))
+            module = m.modules.get(other) if other and path else None
+            if module and holds_a_profiler(m, module.cells.values.get(path[0], UNBOUND)):
+                return True
+    return False
 
 
 def _may_register(m: Machine, method: Definition, arguments: Arguments) -> bool:
@@ -132,8 +147,9 @@ def _may_register(m: Machine, method: Definition, arguments: Arguments) -> bool:
 
 
 def has_a_hook(m: Machine, values: Iterable[Value]) -> bool:
-    """Whether one of them is an object that builds a profiler, now or once it is called."""
-    classes = (each.cls for each in values if isinstance(each, Instance) and each.cls)
+    """Whether one of them is an object that builds a profiler, now or once it is called, or is a method of one."""
+    owners = (each.positional[0] if isinstance(each, Partial) and each.positional else each for each in values)
+    classes = (each.cls for each in owners if isinstance(each, Instance) and each.cls)
     return any(m.known.slice.holds(each.code) for each in classes)
 
 
