@@ -52,7 +52,8 @@ class ProjectAnalysis:
         if not all(file in named for file in suspects):
             code = {file for file in named if not is_data_path(file)} | names.readers(filter(is_data_path, named))
             in_reach = index.graph.programs_with(code)
-            suspects = [file for file in suspects if file in in_reach or names.may_name(file, code)]
+            in_reach |= names.may_be_named(set(suspects) - in_reach, code)
+            suspects = [file for file in suspects if file in in_reach]
         self._constructors = [each for file in suspects for each in find_constructors(index, file, library.VOCABULARY)]
         self._extend(self._constructors)
         self._extend(names.to_libraries(suspects))

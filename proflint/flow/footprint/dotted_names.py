@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import chain
 
 from proflint.flow.domain.hints import is_instantiating_name, serves_tests_of, words
 from proflint.flow.footprint.constructors import Vocabulary
@@ -15,6 +16,8 @@ from proflint.syntax.outline import Definition
 
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*[.:]\w+")
 _IN_YAML = re.compile(rb"""^[^#\n]*?:[ \t]+["']?([\w.]+[.:]\w+)["']?[ \t]*(?:[,}#]|\r?$)""", re.MULTILINE)
+_MODULE_PATHS = [re.compile(each + rb"([\w.\x80-\xff]+)[.:]\w") for each in (b'"', b"'", b": +")]
+"""What stands before the last name. `re` is far faster with one literal at the start than with a choice of three."""
 _BARE_NAME = re.compile(rb"class_path: *\W?PyTorchProfiler")
 _IMPORTING = words("import_module get_class get_method get_object locate resolve_name")
 _LOADING = words("load safe_load full_load LightningCLI")
@@ -137,12 +140,14 @@ class DottedNames:
                 if any(symbol.file is None and (not package or package in symbol.path) for symbol in symbols):
                     yield each
 
-    def may_name(self, file: str, code: Iterable[str]) -> bool:
-        """Whether YAML, or a string in these Python files, may name something in a file that nothing imports."""
-        search, module = self._index.search, module_name(file).encode("utf-8", "replace")
+    def may_be_named(self, files: Collection[str], code: Iterable[str]) -> set[str]:
+        """Of files that nothing imports, those in which YAML or a string in these Python files may name something."""
+        search = self._index.search
         own = (search.files[each].code for each in code if each in search.files)
-        texts = [data for _, data in search.yaml.having(module)] + [each for each in own if module in each]
-        return any(re.search(rb"""(?:: +|["'])(?:\w+\.)*%b[.:]\w""" % re.escape(module), each) for each in texts)
+        texts = chain(own, (data for _, data in search.yaml.having(b""))) if files else ()
+        spelled = {each for text in texts for pattern in _MODULE_PATHS for each in pattern.findall(text)}
+        modules = set(b".".join(spelled).decode("utf-8", "replace").split("."))
+        return {each for each in files if module_name(each) in modules}
 
     def readers(self, files: Iterable[str]) -> set[str]:
         """The Python files that may load one of these configuration files."""
