@@ -372,11 +372,12 @@ class _Replay:
                     steps=_advance(state, stride, length.shifted(-1)),
                 )
             sweeps, outer_stride = self._sweeps, self._outer_stride
+            # An inner loop that makes all of an outer loop's steps goes through every step number too.
+            makes_all_steps = (loop.sure_count or -1) == outer_stride
             if stride is not None:
-                # An inner loop that makes all of an outer loop's steps goes through every step number too.
-                is_seamless = state.steps.exact is not None or (loop.sure_count or -1) == outer_stride
+                is_seamless = state.steps.exact is not None or makes_all_steps
                 sweeps, outer_stride = stride.steps == ONE and is_seamless, stride.steps.exact
-            elif first and loop.sure_count == outer_stride and not self._tests[loop]:
+            elif first and makes_all_steps and not self._tests[loop]:
                 # So does one of two iterations, of which each is replayed by itself.
                 sweeps = (last := self._measure(loop, state)) is not None and last.steps == ONE
             with self._setting(_sweeps=sweeps, _outer_stride=outer_stride):
