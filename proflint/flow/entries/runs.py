@@ -14,6 +14,7 @@ from proflint.flow.footprint.slice import Route
 from proflint.flow.footprint.summaries import is_abstract
 from proflint.flow.interpreter import calls, control, modules, slicing
 from proflint.flow.interpreter.machine import Frame, Knowledge, Machine, Observations
+from proflint.flow.interpreter.reach import footprint_of
 from proflint.flow.library.torch.behaviour import run_handler
 from proflint.flow.timeline.events import HandlerRun, Node, Protected, Timeline, events_in, profilers_of
 from proflint.flow.timeline.tracked import Profiler
@@ -169,7 +170,7 @@ class Runner:
         }
         for profiler in seen.profilers.values():
             if profiler not in used and profiler.built_in:
-                footprint = self._known.footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end)
+                footprint = footprint_of(m, profiler)
                 if any(
                     each.definition in ran and each.name in ("start", "__enter__", "step")
                     for each in until_exit(footprint)

@@ -37,7 +37,7 @@ from proflint.flow.interpreter import (
 from proflint.flow.interpreter.escapes import escape, forget, reflect
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
-from proflint.flow.timeline.events import Maybe, events_in
+from proflint.flow.timeline.events import Maybe, events_in, events_of_older_profilers
 from proflint.model.count import ONE, Count
 from proflint.syntax import ir
 
@@ -162,9 +162,7 @@ def _is_gather(callee: Value) -> bool:
 def _as_task(m: Machine, coroutine: ir.Expr) -> Value:
     """It is run where it is called. In truth it runs later, in turns with the code that follows, and need never end."""
     outcome = control.explore(m, lambda: evaluate(m, coroutine))
-    events = events_in(outcome.nodes)
-    own = {each.profiler for each in events if each.kind == "create"}
-    escape(m, *dict.fromkeys(each.profiler for each in events if each.profiler not in own))
+    escape(m, *dict.fromkeys(each.profiler for each in events_of_older_profilers(outcome.nodes)))
     m.store.apply({address: each for address, each in outcome.changes.items() if address[0] is not m.fact_cells})
     m.emit(*(outcome.nodes if outcome.value else [Maybe(m.fresh_condition(), outcome.nodes, [])]))
     return outcome.value or m.fresh()

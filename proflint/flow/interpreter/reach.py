@@ -22,7 +22,7 @@ from proflint.flow.domain.values import (
     has_unseen_base,
     is_none,
 )
-from proflint.flow.footprint.footprints import EXIT, OFFERED, Footprints, Operation, until_exit
+from proflint.flow.footprint.footprints import EXIT, OFFERED, Footprint, Footprints, Operation, until_exit
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.timeline.events import ALL_POSSIBLE, NOTHING_POSSIBLE, Possible
 from proflint.flow.timeline.tracked import Profiler
@@ -39,7 +39,7 @@ _EFFECTS: dict[str, Possible] = {
     "step": frozenset({"step"}),
     OFFERED: frozenset({"offered"}),
 }
-_DRIVING = frozenset({"start", "__enter__", "step", "stop", "__exit__"})
+DRIVING_METHODS = frozenset({"start", "__enter__", "step", "stop", "__exit__"})
 
 
 def members_in(footprint: Iterable[Operation]) -> Members:
@@ -78,11 +78,17 @@ def possible_through(m: Machine, values: Sequence[Value], members: Members) -> d
     return found
 
 
+def footprint_of(m: Machine, profiler: Profiler) -> Footprint:
+    """From the call that builds it. Empty without `built_in`."""
+    code, site = profiler.built_in, profiler.site
+    return m.known.footprints.of_call(code, site.start, site.end) if code else []
+
+
 def _within_footprint(m: Machine, profiler: Profiler, possible: Possible) -> Possible:
     """However it was lost, it gets nothing that the project nowhere does to it."""
     if profiler.built_in is None or m.seen.calls_by_name or not possible - {"offered"}:
         return possible
-    members = members_in(m.known.footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end))
+    members = members_in(footprint_of(m, profiler))
     return possible if OFFERED in members else possible & (effects_of(members) | {"offered"})
 
 
@@ -90,8 +96,7 @@ def may_be_read(m: Machine, profiler: Profiler) -> bool:
     """False if all that the project does to it is to drive it. Printing an autograd profiler reads it too."""
     if profiler.built_in is None or m.seen.calls_by_name or profiler.api != "profile" or not is_none(profiler.handler):
         return True
-    footprint = m.known.footprints.of_call(profiler.built_in, profiler.site.start, profiler.site.end)
-    return any(each.name not in _DRIVING for each in footprint)
+    return any(each.name not in DRIVING_METHODS for each in footprint_of(m, profiler))
 
 
 def _onward(

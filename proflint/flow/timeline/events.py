@@ -401,5 +401,12 @@ def events_in(nodes: Sequence[Node]) -> list[Event]:
     return found
 
 
+def events_of_older_profilers(nodes: Sequence[Node]) -> list[Event]:
+    """Of those that are not built within `nodes`."""
+    events = events_in(nodes)
+    own = {each.profiler for each in events if each.kind == "create"}
+    return [each for each in events if each.profiler not in own]
+
+
 def profilers_of(timeline: Timeline) -> list[Profiler]:
     return list(dict.fromkeys(event.profiler for event in events_in(timeline.body) if event.kind == "create"))

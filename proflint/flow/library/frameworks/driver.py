@@ -22,6 +22,7 @@ from proflint.flow.domain.work import TRAINING, WorkKind
 from proflint.flow.interpreter import calls, control, loops, objects, slicing
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Labelled, Machine
+from proflint.flow.interpreter.reach import DRIVING_METHODS
 from proflint.flow.timeline.events import LoopRole, StrayHook, events_in
 from proflint.flow.timeline.tracked import LightningProfiler, Profiler
 from proflint.model import hooks
@@ -29,7 +30,6 @@ from proflint.model.count import ANY, ONE, Count
 from proflint.model.hooks import Hooks
 
 _PROFILER_METHODS = frozenset({"start", "stop", "describe", "summary", "setup", "teardown"})
-_DRIVING_METHODS = frozenset({"start", "step", "stop", "__enter__", "__exit__"})
 
 
 def expose_if_driven_from_outside(m: Machine, listener: Instance, known: Hooks) -> None:
@@ -41,8 +41,8 @@ def expose_if_driven_from_outside(m: Machine, listener: Instance, known: Hooks) 
         is_own = (
             method.name not in known.names and not method.name.startswith(("on_", "__")) and method.name != "forward"
         )
-        is_for_others = is_own and (method.name not in mentioned or method.name in _DRIVING_METHODS)
-        if is_for_others and method.mentions.attributes & _DRIVING_METHODS:
+        is_for_others = is_own and (method.name not in mentioned or method.name in DRIVING_METHODS)
+        if is_for_others and method.mentions.attributes & DRIVING_METHODS:
             escape(m, listener)
 
 

@@ -26,8 +26,7 @@ from proflint.flow.interpreter.escapes import escape, forget
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.registry import models, within
-from proflint.flow.timeline.events import Handoff, OnThread, Thread, Wait, events_in
-from proflint.flow.timeline.tracked import Profiler
+from proflint.flow.timeline.events import Handoff, OnThread, Thread, Wait, events_of_older_profilers
 from proflint.model.count import ANY, Count
 from proflint.syntax import ir
 
@@ -53,20 +52,13 @@ def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments, *, is_
         m.store.apply({address: each for address, each in outcome.changes.items() if address[0] is not m.fact_cells})
         call = OnThread(thread, outcome.nodes)
         if not is_awaited:
-            escape(m, *_read_by(call))
+            # It may wait for them to finish first.
+            events = events_of_older_profilers(call.body)
+            escape(m, *(each.profiler for each in events if each.kind in ("read", "export", "annotate")))
         m.emit(call) if call.profilers else m.work(call.work)
         escape(m, *shared)
     waits = any(isinstance(each, Wait) for each in m.seen.records[first:])
     m.record(Handoff(call, given.site, tuple(m.loops), m.facts, waits))
-
-
-def _read_by(call: OnThread) -> list[Profiler]:
-    """Those that it does not build. It may wait for them to finish first."""
-    events = events_in(call.body)
-    own = {each.profiler for each in events if each.kind == "create"}
-    return [
-        each.profiler for each in events if each.kind in ("read", "export", "annotate") and each.profiler not in own
-    ]
 
 
 def _forget_flags(m: Machine, target: Value) -> None:
