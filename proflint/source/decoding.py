@@ -14,6 +14,7 @@ LARGEST_DATA_FILE = MEGABYTE
 """For YAML, JSON and TOML. A larger one holds data, not settings."""
 
 LINE_END = re.compile(r"\r\n|\r|\n")
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 
 # In UTF-8: U+00A0, U+2000 to U+200D, U+202F and U+3000. In the Latin encodings, a lone 0xA0.
 # Apart, each begins with a literal, which `re` finds fast.
@@ -71,7 +72,7 @@ def decode(data: bytes, *, is_notebook: bool = False) -> tuple[str, str]:
         raise SourceError("the file holds NUL bytes: it is saved as UTF-16 or UTF-32, or is binary", _SAVE_AS_UTF8)
     help = _SAVE_AS_UTF8 if is_notebook else f"{_SAVE_AS_UTF8}, or name its encoding in a `# coding: NAME` line"
     # Unlike Python itself, tokenize refuses an accent on or above the coding line, so it is shown only the ASCII.
-    lines = (line.decode("ascii", "ignore").encode() for line in data.splitlines(keepends=True))
+    lines = (line[0].decode("ascii", "ignore").encode() for line in _LINE.finditer(data))
     try:
         encoding, _ = tokenize.detect_encoding(lines.__next__)
         if data.startswith(codecs.BOM_UTF8):

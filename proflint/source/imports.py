@@ -1,6 +1,6 @@
 """Finds import statements by their text.
 
-Every file is searched, so both patterns start with a literal, which `re` finds at the speed of a plain search.
+Every file is searched, so the patterns see only the paragraphs that spell `import`, and each starts with a literal.
 They also match in comments and strings. That at worst adds a file to those that get a closer look.
 """
 
@@ -8,12 +8,17 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from stringzilla import find
+
+from proflint.source.decoding import with_plain_spaces
+
 _REST_OF_LINE = rb"[^\n\\#;()]*(?:\\\n[^\n\\#;()]*)*"
 _IN_BRACKETS = rb"[ \t\\\n]*\([^#()]*(?:#[^\n]*[^#()]*)*"
 _FROM_IMPORT = re.compile(
     rb"from([ \t.][ \t.\\\n]*[\w.\x80-\xff]*)[ \t\\\n]*\bimport\b(?=(%b|%b))" % (_IN_BRACKETS, _REST_OF_LINE)
 )
 _PLAIN_IMPORT = re.compile(rb"import(?<![\w.] import)(?<!\wimport)[ \t](?=(%b))" % _REST_OF_LINE)
+_OPEN_AT_THE_END = re.compile(rb"import[^\w(]*\([^#()]*(?:#[^\n]*(?![^\n])[^#()]*)*\Z")
 _SEPARATORS = bytes.maketrans(b".,(#\\", b"     ")
 _NOT_A_NAME = re.compile(rb"#[^\n]*|[\\(]")
 
@@ -26,7 +31,21 @@ class Import(NamedTuple):
     alias: str
 
 
+def _paragraphs_with_imports(code: bytes) -> bytes:
+    paragraphs, end = [], 0
+    while (word := find(code, b"import", end)) >= 0:
+        start, end = max(code.rfind(b"\n\n", end, word), end), find(code, b"\n\n", word)
+        paragraph = code[start:end]
+        if end < 0 or _OPEN_AT_THE_END.search(paragraph):
+            paragraphs.append(code[start:])
+            break
+        paragraphs.append(paragraph)
+    code = with_plain_spaces(b"".join(paragraphs))
+    return code.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in code else code
+
+
 def imports_in(code: bytes) -> Iterator[Import]:
+    code = _paragraphs_with_imports(code)
     for names in _PLAIN_IMPORT.findall(code):
         yield from (Import(name, 0, None, alias) for name, alias in _aliases(names))
     for module, names in _FROM_IMPORT.findall(code):
@@ -37,6 +56,7 @@ def imports_in(code: bytes) -> Iterator[Import]:
 
 def imported_names(code: bytes) -> set[str]:
     """Among a few others, the names that may be modules: what is imported, and the last part of where it is from."""
+    code = _paragraphs_with_imports(code)
     names = _PLAIN_IMPORT.findall(code)
     names += [module.rpartition(b".")[2] + b" " + members for module, members in _FROM_IMPORT.findall(code)]
     return set(b" ".join(names).translate(_SEPARATORS).decode("utf-8", "replace").split())

@@ -34,6 +34,11 @@ class Cursor:
     def take_word(self, word: str) -> int:
         """Like `take`, but not inside a keyword: the `i` of `if` is no name."""
         text, previous_end = self._text, self.position
+        start = text.index(word, previous_end)
+        end = start + len(word)
+        if not text[previous_end:start].strip(" \n.,=") and not text[end : end + 1].isalpha():
+            self.position = end
+            return start
         while True:
             start = self.take(word)
             joins_before = start > previous_end and text[start - 1].isalpha()

@@ -2,8 +2,9 @@
 
 import ast
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Literal
 
 import libcst as cst
@@ -24,6 +25,11 @@ OPERATORS: dict[str, str] = {
 }  # fmt: skip
 
 
+@cache
+def _method(lowerer: type, node: type) -> Any:
+    return getattr(lowerer, f"_{node.__name__}")
+
+
 class ExpressionLowerer:
     """Each method takes its node's tokens in source order; `_<NodeType>` lowers that type of node."""
 
@@ -31,26 +37,24 @@ class ExpressionLowerer:
         self.cursor = Cursor(text)
         self.code, self.body = code, body
         self.outline = code.outlined.outline
-        self._methods: dict[type, Callable[[Any], Any]] = {}
 
-    def method_for(self, node: cst.CSTNode) -> Callable[[Any], Any]:
-        kind = type(node)
-        if kind not in self._methods:
-            self._methods[kind] = getattr(self, f"_{kind.__name__}")
-        return self._methods[kind]
+    def lowered(self, node: cst.CSTNode) -> Any:
+        return _method(type(self), type(node))(self, node)
 
     def expression(self, node: cst.BaseExpression) -> ir.Expr:
         return self.bracketed(node)[1]
 
     def bracketed(self, node: cst.BaseExpression) -> tuple[int, ir.Expr]:
         """The expression, and where it starts if the brackets around it are counted."""
-        opened = [self.cursor.take("(") for _ in node.lpar]
-        lowered: ir.Expr = self.method_for(node)(node)
+        opened = [self.cursor.take("(") for _ in node.lpar] if node.lpar else None
+        lowered: ir.Expr = _method(type(self), type(node))(self, node)
+        if not opened:
+            return lowered.start, lowered
         for _ in node.rpar:
             self.cursor.take(")")
-        if opened and isinstance(lowered, ir.Display | ir.Comprehension):
+        if isinstance(lowered, ir.Display | ir.Comprehension):
             lowered.start, lowered.end = opened[0], self.cursor.position
-        return (opened[0] if opened else lowered.start), lowered
+        return opened[0], lowered
 
     def optional(self, node: cst.BaseExpression | None) -> ir.Expr | None:
         return None if node is None else self.expression(node)
@@ -131,7 +135,7 @@ class ExpressionLowerer:
     def _Subscript(self, node: cst.Subscript) -> ir.Expr:
         start, owner = self.bracketed(node.value)
         opening = self.cursor.take("[")
-        parts = [self.method_for(element.slice)(element.slice) for element in node.slice]
+        parts = [self.lowered(element.slice) for element in node.slice]
         end = self.cursor.take("]") + 1
         return ir.Subscript(
             start, end, owner, parts[0] if len(parts) == 1 else ir.Display(opening, end, "tuple", parts)

@@ -39,8 +39,8 @@ class _StatementLowerer(PatternLowerer):
     def block(self, nodes: Sequence[cst.CSTNode]) -> list[ir.Stmt]:
         block: list[ir.Stmt] = []
         for line in nodes:
-            for node in line.body if isinstance(line, cst.SimpleStatementLine) else [line]:
-                statement: ir.Stmt = self.method_for(node)(node)
+            for node in line.body if type(line) is cst.SimpleStatementLine else [line]:
+                statement: ir.Stmt = self.lowered(node)
                 statement.end = self.cursor.position
                 statement.header_end = statement.header_end or statement.end
                 statement.siblings = block

@@ -88,6 +88,10 @@ class Mentions:
         return {name for dot, name in _ENDS_A_TARGET.findall(",".join(lists)) if not dot}.union(chained)
 
 
+mentions_in = lru_cache(maxsize=16384)(Mentions)
+"""Kept by the code, since an edit leaves most definitions as they were."""
+
+
 @lru_cache(maxsize=16384)
 def _names_in(chain: str) -> Chain:
     """Shared, since most chains stand in many functions."""

@@ -10,19 +10,20 @@ from typing import Literal
 
 from proflint.source.document import Document
 from proflint.source.imports import Import, imports_in
-from proflint.source.tokens import STRING
-from proflint.syntax.mentions import Mentions
+from proflint.syntax.bare_code import bare_code, open_brackets, strings_in
+from proflint.syntax.mentions import Mentions, mentions_in
 
-_PROSE = re.compile(rf"#[^\n]*|\\\r?\n|{STRING}", re.DOTALL)
-_FIELD = re.compile(r"(\{[^{}]*\})")
-_NOT_CODE = str.maketrans("\"'#\\\n\r", "      ")
+_HEADER = re.compile(r"^( *)(@.*(?:\n *(?:@.*)?)*\n *)?((?:async +)?(def|class) +(\w+).*)", re.MULTILINE)
+"""The indentation, any decorators, and the line with its keyword and name."""
 _ONE_BRACKET = str.maketrans("[{]}", "(())")
-_LINE = re.compile(r"^(?: *\f)*( *)(\S.*)", re.MULTILINE)
-_HEADER = re.compile(r"(?:async +)?(def|class) +(\w+)")
 _IN_A_HEADER = re.compile(r"[()\[\]{},:=]|->")
 _ENDED_BY = {":": {(1, ","), (1, "="), (0, ")"), (0, "]")}, "->": {(0, ":")}, "": set()}
 """By the sign that begins an annotation, each that may follow it, with the depth of brackets there."""
+_DEFAULT = re.compile(r"=([^,]*)")
 _COMPUTED_NAME = re.compile(r'getattr *\((?![\w. ]+, *" *" *[,)])')
+_REFLECTING = re.compile(r'(?:getattr *\((?![\w. ]+, *" *" *[,)])|vars *\()[ (]*(\w+)|__dict__')
+"""With the first name in the call, if it is one."""
+_BY_STRING = ("getattr", "attrgetter", "operator")
 _BY_NAME = re.compile(r"""(?:getattr|attrgetter)\([^"'\n]*["']([\w.]+)["']""")
 
 
@@ -38,7 +39,24 @@ class Definition:
     name_start: int = 0
     header_end: int = 0
     end: int = 0
-    children: list[Definition] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def children(self) -> list[Definition]:
+        code, position, found = self.outline.code, self.header_end, list[Definition]()
+        while self.kind != "function" and (header := _HEADER.search(code, position, self.end)):
+            kind: Literal["class", "function"] = "class" if header[4] == "class" else "function"
+            after = _next_line_within(len(header[1])).search(code, header.end())
+            position = after.start() if after else len(code)
+            start, header_end = header.end(1), header.start(3) + _colon(header[3].rstrip())
+            end = start + len(code[start:position].rstrip())
+            found.append(Definition(self.outline, kind, header[5], self, start, header.start(5), header_end, end))
+        return found
+
+    def with_inner(self) -> Iterator[Definition]:
+        """Itself and all that it holds, in the order of the text."""
+        yield self
+        for child in self.children:
+            yield from [child] if child.kind == "function" else child.with_inner()
 
     @property
     def file(self) -> str:
@@ -98,23 +116,42 @@ class Definition:
     def mentions(self) -> Mentions:
         """Of its own code: its decorators, its defaults, and its body without the definitions in `children`."""
         code = self.outline.code
-        edges = [self.header_end, *(edge for child in self.children for edge in (child.start, child.end)), self.end]
-        body = [code[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-        by_name = (
-            _BY_NAME.findall(self.outline.text, self.start, self.end) if any("attr" in each for each in body) else []
-        )
+        if self.kind == "function":
+            body = code[self.header_end : self.end]
+        else:
+            edges = [self.header_end, *(edge for each in self.children for edge in (each.start, each.end)), self.end]
+            body = "\n".join([code[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)])
+        by_name = _BY_NAME.findall(self.outline.text, self.start, self.end) if "attr" in body else []
         decorators = code[self.start : self.name_start].rpartition("\n")[0]
-        defaults = re.findall(r"=([^,]*)", self.header) if self.kind == "function" else []
-        return Mentions("\n".join([decorators, *defaults, *(f"().{name}" for name in by_name), *body]))
+        defaults = _DEFAULT.findall(self.header) if self.kind == "function" else []
+        return mentions_in("\n".join([decorators, *defaults, *[f"().{name}" for name in by_name], body]))
 
     @cached_property
     def computes_names(self) -> bool:
         return bool(_COMPUTED_NAME.search(self.outline.code, self.start, self.end))
 
+    def may_read(self, attribute: str) -> bool:
+        """Whether a method may read this attribute of its own object, by its name or by a computed one."""
+        text = self.outline.text
+        if text.find(attribute, self.start, self.end) >= 0:
+            spelled = self.mentions.attributes
+            if attribute in spelled or (not self.mentions.names.isdisjoint(_BY_STRING) and self._quotes(attribute)):
+                return True
+        return self._reflects_on_its_object
+
+    def _quotes(self, name: str) -> bool:
+        return any(name in each.split(".") for each in self.texts)
+
+    @cached_property
+    def _reflects_on_its_object(self) -> bool:
+        code = self.outline.code[self.start : self.end]
+        uses = _REFLECTING.findall(code) if "getattr" in code or "vars" in code or "__dict__" in code else ()
+        return any(owner in ("", "super", self.receiver) for owner in uses)
+
     @cached_property
     def texts(self) -> set[str]:
         """Its string literals, as they are written."""
-        return {each.strip("\"'") for each in _PROSE.findall(self.outline.text, self.start, self.end) if each[0] != "#"}
+        return strings_in(self.outline.text[self.start : self.end])
 
     @cached_property
     def last_statement(self) -> str:
@@ -147,32 +184,15 @@ class Definition:
 class Outline:
     def __init__(self, file: str, text: str) -> None:
         self.file = file
-        self.text = re.sub(r"\r(?!\n)", "\n", text)
+        self.text = re.sub(r"\r(?!\n)", "\n", text) if "\r" in text else text
         """With no line that ends in a lone carriage return."""
-        code = _PROSE.sub(_blank, self.text).replace("\r", " ").replace("\t", " ")
-        self.code = "\n".join(_statement_lines(code if code.isascii() else re.sub(r"[^\w\x00-\x7f]", " ", code)))
-        """As long as the text, with comments and strings blanked out and each statement on one line."""
+        self.code = bare_code(self.text)
         self.module = Definition(self, "module", "<module>", end=len(text))
-        self.definitions = [self.module, *self._definitions(self.module, -1)]
         self._mentioning: dict[str, list[Definition]] = {}
 
-    def _definitions(self, parent: Definition, indent: int) -> Iterator[Definition]:
-        """Those that are indented more than `indent`, from the parent's header on."""
-        code, position, decorated = self.code, parent.header_end, None
-        while (line := _LINE.search(code, position)) and (len(line[1]) > indent):
-            start, position = line.start(2), line.end()
-            if header := _HEADER.match(line[2]):
-                kind: Literal["class", "function"] = "class" if header[1] == "class" else "function"
-                first, name_start = start if decorated is None else decorated, start + header.start(2)
-                child = Definition(self, kind, header[2], parent, first, name_start, start + _colon(line[2].rstrip()))
-                parent.children.append(child)
-                yield child
-                after = _next_line_within(len(line[1])).search(code, position)
-                position = after.start() if after else len(code)
-                child.end = start + len(code[start:position].rstrip())
-                if kind == "class":
-                    yield from self._definitions(child, len(line[1]))
-            decorated = None if line[2][0] != "@" else start if decorated is None else decorated
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return list(self.module.with_inner())
 
     @cached_property
     def imports(self) -> dict[str, list[Import]]:
@@ -195,9 +215,18 @@ class Outline:
     def mentioning(self, name: str) -> list[Definition]:
         """The definitions whose own code has this variable or attribute."""
         if name not in self._mentioning:
-            near = [each for each in self.definitions if self.text.find(name, each.start, each.end) >= 0]
+            near = self._spelling(name, [self.module])
             self._mentioning[name] = [d for d in near if name in d.mentions.names or name in d.mentions.attributes]
         return self._mentioning[name]
+
+    def _spelling(self, name: str, among: list[Definition]) -> Iterator[Definition]:
+        position = -1
+        for each in among:
+            if position < each.start and (position := self.text.find(name, each.start, among[-1].end)) < 0:
+                return
+            if position < each.end:
+                yield each
+                yield from self._spelling(name, each.children)
 
 
 def outline_of(document: Document) -> Outline:
@@ -207,47 +236,19 @@ def outline_of(document: Document) -> Outline:
 outline_by_text = lru_cache(maxsize=4096)(Outline)
 
 
-def _blank(prose: re.Match[str]) -> str:
-    """A string keeps its quotes and, as an f-string, the code in its braces."""
-    text = prose[0]
-    if text[0] in "#\\" or len(text) < 2:
-        return " " * len(text)
-    if "{" not in text or not {"f", "t"} & set(prose.string[max(prose.start() - 2, 0) : prose.start()].lower()):
-        return f'"{" " * (len(text) - 2)}"'
-    pieces = enumerate(_FIELD.split(text[1:-1]))
-    kept = (each.translate(_NOT_CODE) if i % 2 and not _depth(each) else " " * len(each) for i, each in pieces)
-    return f'"{"".join(kept)}"'
-
-
-def _depth(code: str) -> int:
-    brackets = code.translate(_ONE_BRACKET)
-    return brackets.count("(") - brackets.count(")")
-
-
-def _statement_lines(code: str) -> Iterator[str]:
-    """Joins the lines within brackets."""
-    parts: list[str] = []
-    depth = 0
-    for line, brackets in zip(code.split("\n"), code.translate(_ONE_BRACKET).split("\n"), strict=True):
-        depth += brackets.count("(") - brackets.count(")")
-        parts.append(line)
-        if depth <= 0:
-            yield " ".join(parts)
-            parts, depth = [], 0
-    if parts:
-        yield " ".join(parts)
-
-
 @cache
 def _next_line_within(indent: int) -> re.Pattern[str]:
-    return re.compile(rf"\n(?: *\f)* {{0,{indent}}}\S")
+    """The spaces are spelled out, since `re` would try each shorter count on every line that is indented more."""
+    return re.compile(rf"\n(?!{' ' * (indent + 1)}) *\S")
 
 
 def _indent(line: str) -> int:
-    return len(line[: len(line) - len(line.lstrip())].rpartition("\f")[2])
+    return len(line) - len(line.lstrip())
 
 
 def _colon(header: str) -> int:
     """Where the header ends."""
-    colons = (each.end() for each in re.finditer(":", header) if not _depth(header[: each.end()]))
-    return len(header) if header.endswith(":") else next(colons, len(header))
+    if header.endswith(":"):
+        return len(header)
+    colons = (each.end() for each in re.finditer(":", header) if not open_brackets(header[: each.end()]))
+    return next(colons, len(header))

@@ -6,12 +6,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from proflint.source.document import Document
 from proflint.syntax import ir
+from proflint.syntax.bare_code import bare_code
 from proflint.syntax.errors import ParseError, check_nesting, diagnose, may_nest_too_deeply
-from proflint.syntax.mentions import Mentions
+from proflint.syntax.mentions import Mentions, mentions_in
 from proflint.syntax.outline import Outline, outline_by_text, outline_of
 from proflint.syntax.stack import with_deep_stack
 
@@ -21,6 +23,8 @@ _RESPELLINGS = (
     (re.compile(r"^([ \t]*)\(([\w.]+)\)(?=[ \t]*:)", re.MULTILINE), r"\1\2  "),
     (re.compile(r"""(?<![\w"'\\{%])([rR]?)[tT]([rR]?["'])"""), r"\1f\2"),
 )
+_BETWEEN_SPACES = re.compile(r'(?:[^ "]+|"[^"]*"?| (?=[^ ])(?<=[^ ] ))+')
+"""In bare code, a stretch with no two spaces in a row outside strings."""
 
 
 def parse(document: Document) -> ir.Code:
@@ -34,7 +38,8 @@ def validate(document: Document) -> None:
     def check() -> None:
         outline = outline_of(document)
         _parse_module(outline)
-        if not _is_python(outline):
+        starts = [each.start for each in outline.module.children if outline.code[each.start - 1] == "\n"]
+        if not all(_is_python(outline.text[start:end]) for start, end in pairwise([0, *starts, None])):
             _lowered(outline.text, _module(outline))
 
     with_deep_stack(check)
@@ -42,16 +47,17 @@ def validate(document: Document) -> None:
 
 def forget() -> None:
     """Lets go of all that is kept for the next look at the same files."""
-    for kept in (outline_by_text, may_nest_too_deeply, _is_python, _parse_module, _parse_piece):
+    for kept in (outline_by_text, may_nest_too_deeply, _is_python, mentions_in, _parse_module, _parse_piece):
         kept.cache_clear()
 
 
-@lru_cache(maxsize=256)
-def _is_python(outline: Outline) -> bool:
+@lru_cache(maxsize=1024)
+def _is_python(text: str) -> bool:
+    """Asked of one definition at a time, so that an edit costs only the one that it is in."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            symtable.symtable(outline.text, "", "exec")  # Twice as fast as `ast`, since it builds no tree.
+            symtable.symtable(text, "", "exec")  # Twice as fast as `ast`, since it builds no tree.
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
@@ -69,7 +75,7 @@ def _parse_module(outline: Outline) -> ir.Code:
     edges = [0, *(edge for each in functions for edge in (each.header_end, each.end)), len(text)]
     headers = " ...".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     try:
-        code.body = _lowered(headers, code, _parse_body, text)
+        code.body = _lowered(_compact(headers), code, _parse_body, text)
     except (ParseError, ValueError):
         code.body = _lowered(outline.text, code)  # A real error, or a wrong outline. The whole text tells which.
     return code
@@ -81,6 +87,17 @@ def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
         pieces += [text[position:start], " " * (end - start)]
         position = end
     return "".join([*pieces, text[position:]])
+
+
+def _compact(text: str) -> str:
+    """Without comments, empty lines and line breaks in brackets, for which libcst builds a third of its nodes."""
+    lines, start = [], 0
+    for line in bare_code(text).split("\n"):
+        if tokens := list(_BETWEEN_SPACES.finditer(line)):
+            indent = text[start : start + tokens[0].start()]
+            lines.append(indent + " ".join([text[start + each.start() : start + each.end()] for each in tokens]))
+        start += len(line) + 1
+    return "\n".join([*lines, ""])
 
 
 def _parse_body(code: ir.Code) -> ir.Body:
@@ -119,7 +136,7 @@ def _respelled(text: str) -> str:
     return text
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=0)
 def _parse_piece(piece: str) -> tuple[Sequence[Any], bool]:
     """Kept by its text, so that an edit in an editor costs only the function that it is in."""
     import libcst as cst  # It costs more than searching a project, and most runs find nothing to parse.

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
@@ -35,6 +35,7 @@ def is_test_file(path: str) -> bool:
     return bool(re.fullmatch(r"(test(_.*|s)?|.*_tests?|conftest)\.py", os.path.basename(path)))
 
 
+@lru_cache(maxsize=4096)
 def serves_tests_of(path: str, other: str) -> bool:
     """Whether a file is a test, or stands among tests, and another is not."""
     folders = os.path.relpath(path, os.path.commonpath([path, other])).split(os.sep)[:-1]

@@ -87,14 +87,14 @@ class DottedNames:
                 yield from self._loaders(file, top.name)
         if top.kind == "function" or definition is top or definition.name == "__init__":
             quoted = [f"{before}{top.name}{quote}" for before in ".:" for quote in "\"'"]
-            for file in self._spelling(quoted, search.with_word(top.name, self._importing)):
+            for file in search.with_text(quoted, search.with_word(top.name, self._importing)):
                 if not serves_tests_of(file, top.file):
                     yield from self._in_python(file, top.name)
 
     @cached_property
     def _importing(self) -> list[str]:
         """The files that may turn a string into what it names."""
-        return self._spelling([*_IMPORTING, "nstantiate"])
+        return self._index.search.with_text([*_IMPORTING, "nstantiate"])
 
     def _in_python(self, file: str, name: str) -> Iterator[Route]:
         """The functions that spell such a string or, if a constant holds it, that may import what it names."""
@@ -109,8 +109,7 @@ class DottedNames:
         """The functions that may load a file which declares a profiler."""
         self.declaring[yaml] = None
         search, found = self._index.search, list(self._starting)
-        spelled = os.path.basename(yaml).encode()
-        naming = [each for each in self._naming_yaml if spelled in search.files[each].code]
+        naming = search.with_text([os.path.basename(yaml)], self._naming_yaml)
         if naming := [each for each in naming if not serves_tests_of(each, yaml)]:
             found += [*self._instantiating, *(each for file in naming for each in self._loading(file))]
         return ((each, name or "profile") for each in found if not serves_tests_of(each.file, yaml))
@@ -121,7 +120,7 @@ class DottedNames:
 
     @cached_property
     def _naming_yaml(self) -> list[str]:
-        return self._spelling(YAML_SUFFIXES)
+        return self._index.search.with_text(YAML_SUFFIXES)
 
     @cached_property
     def _starting(self) -> list[Definition]:
@@ -152,11 +151,7 @@ class DottedNames:
     def readers(self, files: Iterable[str]) -> set[str]:
         """The Python files that may load one of these configuration files."""
         suffixes = {os.path.splitext(each)[1] for each in files}
-        return set(self._spelling([*suffixes, *_STARTING]) if suffixes else ())
-
-    def _spelling(self, texts: Iterable[str], among: Iterable[str] | None = None) -> list[str]:
-        signs, files = [each.encode() for each in texts], self._index.search.files
-        return [path for path in (files if among is None else among) if any(map(files[path].code.__contains__, signs))]
+        return set(self._index.search.with_text([*suffixes, *_STARTING]) if suffixes else ())
 
 
 def _names_in(yaml: bytes) -> set[str]:

@@ -142,12 +142,8 @@ class _Walk:
 
     def attribute_reads(self, cls: Definition, name: str, methods: Iterable[Definition]) -> Iterator[Read]:
         """On `self` in these methods, and on any other object anywhere. A test is no user."""
-        spelled = {name, "getattr", "vars", "__dict__"}
         for tree in self._trees(
-            d
-            for d in methods
-            if not spelled.isdisjoint(d.mentions.attributes | d.mentions.names)
-            and not serves_tests_of(d.file, cls.file)
+            each for each in methods if each.may_read(name) and not serves_tests_of(each.file, cls.file)
         ):
             by_any_name = () if tree.definition.is_called_on_the_class else tree.attributes.get(None, ())
             reads = [*tree.attributes.get(name, ()), *by_any_name]
