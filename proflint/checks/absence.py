@@ -15,7 +15,7 @@ def _is_a_choice(guard: Condition) -> bool:
     """A rank, a setting or a parameter can be either way. What unseen code returns may always be true."""
     return not varies(guard) and all(
         isinstance(leaf, Atom)
-        and isinstance(leaf.subject, Unknown)
+        and isinstance(leaf.key, Unknown)
         and (Origin.RANK in leaf.taint or leaf.taint <= SETTINGS or leaf.taint - {Origin.UNSEEN} == {Origin.CALLER})
         for leaf in leaves(guard)
     )

@@ -27,7 +27,7 @@ def saves_once(event: Event) -> bool:
 
 def _is_a_flag_turned_on(fact: tuple[Condition, bool]) -> bool:
     guard, holds = fact
-    is_plain = isinstance(guard, Atom) and isinstance(guard.subject, Unknown) and not varies(guard)
+    is_plain = isinstance(guard, Atom) and isinstance(guard.key, Unknown) and not varies(guard)
     return (
         holds
         and is_plain

@@ -9,10 +9,9 @@ def test_undo_restores_what_was_written_added_and_deleted():
     store = Store()
     cells = store.allocate()
     store.write(cells, "changed", ONE), store.write(cells, "deleted", ONE)
-    with store.marked() as mark:
-        store.write(cells, "changed", TWO), store.write(cells, "added", TWO), store.write(cells, "deleted", UNBOUND)
-        changes = store.changes(mark)
-        store.undo(mark)
+    mark = store.mark()
+    store.write(cells, "changed", TWO), store.write(cells, "added", TWO), store.write(cells, "deleted", UNBOUND)
+    changes = store.undo(mark)
     assert cells.values == {"changed": ONE, "deleted": ONE}
     store.apply(changes)
     assert cells.values == {"changed": TWO, "added": TWO}
@@ -21,34 +20,33 @@ def test_undo_restores_what_was_written_added_and_deleted():
 def test_an_inner_mark_undoes_only_its_own_writes():
     store = Store()
     cells = store.allocate()
-    with store.marked() as outer:
-        store.write(cells, "x", ONE)
-        with store.marked() as inner:
-            store.write(cells, "x", TWO)
-            store.undo(inner)
-        assert cells.values == {"x": ONE}
-        store.undo(outer)
+    outer = store.mark()
+    store.write(cells, "x", ONE)
+    inner = store.mark()
+    store.write(cells, "x", TWO)
+    store.undo(inner)
+    assert cells.values == {"x": ONE}
+    store.undo(outer)
     assert cells.values == {}
 
 
 def test_cells_that_are_newer_than_a_mark_keep_their_values():
     store = Store()
-    with store.marked() as mark:
-        cells = store.allocate()
-        store.write(cells, "x", ONE)
-        assert store.changes(mark) == {}
-        store.undo(mark)
+    mark = store.mark()
+    cells = store.allocate()
+    store.write(cells, "x", ONE)
+    assert store.undo(mark) == {}
     assert cells.values == {"x": ONE}
 
 
 def test_what_an_import_writes_outlasts_the_branch_that_caused_it():
     store = Store()
-    with store.marked() as mark:
-        with store.permanently():
-            module = store.allocate()
-            store.write(module, "x", ONE)
-        store.write(module, "x", TWO)
-        store.undo(mark)
+    mark = store.mark()
+    with store.permanently():
+        module = store.allocate()
+        store.write(module, "x", ONE)
+    store.write(module, "x", TWO)
+    store.undo(mark)
     assert module.values == {"x": ONE}
 
 

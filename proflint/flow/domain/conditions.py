@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -65,67 +65,85 @@ SETTINGS: Taint = frozenset({Origin.COMPARISON, Origin.MEMBERSHIP, Origin.ENVIRO
 NO_DEFAULTS: Defaults = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class Atom:
-    """The truth of one unknown value. If that is only a default, `usual` is what the default gives."""
+class _Keyed:
+    """Equal to another by its `key`, which is made of tuples so that Python hashes it without a call."""
 
-    subject: object
-    taint: Taint = field(default=NO_TAINT, compare=False)
-    usual: bool | None = field(default=None, compare=False)
-    defaults: Defaults = field(default=NO_DEFAULTS, compare=False)
-    settles_on: bool | None = field(default=None, compare=False)
-    """For a test such as `step >= first`, the answer that it keeps from some iteration on."""
+    __slots__ = ("key", "taint")
+    key: Hashable
+    taint: Taint
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Keyed) and self.key == other.key
 
     def __hash__(self) -> int:
-        return hash(self.subject)
+        return hash(self.key)
+
+
+class Atom(_Keyed):
+    """The truth of the unknown value in `key`. If that is only a default, `usual` is what the default gives."""
+
+    __slots__ = ("defaults", "settles_on", "usual")
+
+    def __init__(
+        self,
+        key: Hashable,
+        taint: Taint = NO_TAINT,
+        usual: bool | None = None,
+        defaults: Defaults = NO_DEFAULTS,
+        settles_on: bool | None = None,
+    ) -> None:
+        self.key, self.taint = key, taint
+        self.usual, self.defaults = usual, defaults
+        self.settles_on = settles_on
+        """For a test such as `step >= first`, the answer that it keeps from some iteration on."""
 
 
 class NothingRaised:
-    """The subject of the `Atom` that holds in the body of a `try`."""
+    """The key of the `Atom` that holds in the body of a `try`."""
 
 
-@dataclass(frozen=True, slots=True)
-class IndexTest:
+class IndexTest(_Keyed):
     """Tests `constant + sum(factor * index)`: whether it is at least zero, is zero, or is divisible by `modulus`."""
 
-    constant: int
-    terms: Terms
-    equality: bool
-    modulus: int | None = None
-    defaults: Defaults = field(default=NO_DEFAULTS, compare=False)
+    __slots__ = ("constant", "defaults", "equality", "modulus", "terms")
 
-    @property
-    def taint(self) -> Taint:
-        return frozenset(loop for loop, _ in self.terms)
+    def __init__(
+        self, constant: int, terms: Terms, equality: bool, modulus: int | None = None, defaults: Defaults = NO_DEFAULTS
+    ) -> None:
+        self.key = self.constant, self.terms, self.equality, self.modulus = constant, terms, equality, modulus
+        self.taint, self.defaults = frozenset(loop for loop, _ in terms), defaults
 
 
-@dataclass(frozen=True, slots=True)
-class Not:
-    inner: Condition
+class Not(_Keyed):
+    __slots__ = ("inner",)
+
+    def __init__(self, inner: Condition) -> None:
+        self.key, self.taint, self.inner = (inner.key,), inner.taint, inner
 
 
-@dataclass(frozen=True, slots=True)
-class Both:
-    left: Condition
-    right: Condition
-    leaves: tuple[Atom | IndexTest, ...] = field(compare=False)
-    taint: Taint = field(compare=False)
-    digest: int = field(compare=False)
+class Both(_Keyed):
+    __slots__ = ("leaves", "left", "right")
 
-    def __hash__(self) -> int:
-        return self.digest
+    def __init__(self, left: Condition, right: Condition) -> None:
+        self.key, self.taint = (left.key, right.key), union(left.taint, right.taint)
+        self.left, self.right, self.leaves = left, right, leaves(left) + leaves(right)
 
 
 Condition = Atom | IndexTest | Not | Both
 Guard = Condition | bool
-Facts = tuple[tuple[Condition, bool], ...]
+Fact = tuple[Condition, bool]
+Facts = tuple[Fact, ...]
 """What is known to hold on the way to some place."""
+Assumed = dict[Hashable, Fact]
+"""The same by key. Branches share one, so it is replaced and never changed."""
 
 
 def negate(guard: Guard) -> Guard:
-    if isinstance(guard, bool):
-        return not guard
-    return guard.inner if isinstance(guard, Not) else Not(guard)
+    return not guard if isinstance(guard, bool) else opposite(guard)
+
+
+def opposite(condition: Condition) -> Condition:
+    return condition.inner if type(condition) is Not else Not(condition)
 
 
 def both(left: Guard, right: Guard) -> Guard:
@@ -133,10 +151,8 @@ def both(left: Guard, right: Guard) -> Guard:
         return left and right
     if isinstance(right, bool):
         return right and left
-    joined = Both(
-        left, right, leaves(left) + leaves(right), union(taint_of(left), taint_of(right)), hash((left, right))
-    )
-    return joined if len(joined.leaves) <= LARGEST_CONDITION else Atom(object(), taint_of(joined))
+    joined = Both(left, right)
+    return joined if len(joined.leaves) <= LARGEST_CONDITION else Atom(object(), joined.taint)
 
 
 def either(left: Guard, right: Guard) -> Guard:
@@ -150,8 +166,6 @@ def leaves(guard: Guard) -> tuple[Atom | IndexTest, ...]:
 
 
 def taint_of(guard: Guard) -> Taint:
-    while isinstance(guard, Not):
-        guard = guard.inner
     return NO_TAINT if isinstance(guard, bool) else guard.taint
 
 
@@ -188,15 +202,17 @@ def decide(guard: Guard, known: Callable[[Condition], bool | None]) -> Guard:
     return guard if left is guard.left and right is guard.right else both(left, right)
 
 
-def implied(condition: Condition, holds: bool = True) -> Iterator[tuple[Condition, bool]]:
+def implied(condition: Condition, holds: bool) -> Facts:
     """The facts that follow from taking one side of a guard."""
-    if isinstance(condition, Not):
-        yield from implied(condition.inner, not holds)
-    elif isinstance(condition, Both) and holds:
-        yield from implied(condition.left)
-        yield from implied(condition.right)
-    else:
-        yield condition, holds
+    if type(condition) is Not:
+        condition, holds = condition.inner, not holds
+    if type(condition) is Both and holds:
+        return implied(condition.left, True) + implied(condition.right, True)
+    return ((condition, holds),)
+
+
+def common(first: Assumed, second: Assumed) -> Assumed:
+    return {key: fact for key, fact in first.items() if key in second and second[key][1] is fact[1]}
 
 
 def depends_on(facts: Facts, source: LoopId | Origin) -> bool:

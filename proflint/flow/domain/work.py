@@ -17,6 +17,8 @@ class WorkKind(IntFlag):
     ARITHMETIC = auto()  # The part of the light work that would show as operators, if it is on tensors.
     ELSEWHERE = auto()  # Waiting while other threads work.
 
+    __or__, __and__ = cache(IntFlag.__or__), cache(IntFlag.__and__)  # `Flag` makes four calls for each.
+
 
 TRAINING = WorkKind.CALL | WorkKind.BACKWARD | WorkKind.OPTIMIZER
 

@@ -134,7 +134,7 @@ class Runner:
             m = self._imported = self._machine()
             with m.using(is_importing=True):
                 control.capture(m, lambda: modules.run_as(m, m.frame.scope, self._document.file.stem))
-            m.fact_cells, m.at_exit = m.store.allocate(), m.store.allocate()
+            m.at_exit = m.store.allocate()
             self.nested |= m.definitions
         return self._imported
 
@@ -144,7 +144,8 @@ class Runner:
         module.volatile_names |= self._code.mentions.declared("global")
         fresh = m.using(ignores_switches=ignores_switches, seen=Observations(), frame=Frame(module), departures=[])
         m.tracks_objects = bool(m.seen.profilers)
-        with fresh, m.store.marked() as mark:
+        m.assumed, mark = {}, m.store.mark()
+        with fresh:
             timeline = self._timeline(m, _to_the_end(m, lambda: program(m)), is_script=False)
             m.store.undo(mark)
             return timeline, m.seen

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from proflint.flow.domain.conditions import (
+    Assumed,
     Atom,
     Condition,
     Guard,
     NothingRaised,
     Origin,
     both,
+    common,
     has_gap,
-    negate,
+    opposite,
     taint_of,
     varies,
 )
@@ -36,18 +38,19 @@ from proflint.flow.domain.values import (
 )
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Departure, Machine, PathEnds, Target
-from proflint.flow.timeline.events import EXITED, RAISED, Attempt, Jump, Label, Landing, Maybe, Node, Protected
+from proflint.flow.timeline.events import EXITED, RAISED, Attempt, Jump, Label, Landing, Maybe, Node, Protected, Work
 
 Action = Callable[[], Value | None]
 
 
-@dataclass
+@dataclass(slots=True)
 class Outcome:
     """What came of running some code. `value` is None if it never reaches its end."""
 
     nodes: list[Node]
     value: Value | None
     changes: Changes
+    assumed: Assumed
 
 
 def capture(m: Machine, action: Action) -> tuple[list[Node], Value | None]:
@@ -62,40 +65,53 @@ def capture(m: Machine, action: Action) -> tuple[list[Node], Value | None]:
 
 def explore(m: Machine, action: Action, condition: Condition | None = None) -> Outcome:
     """Runs `action` on the assumption that `condition` holds, and undoes it."""
-    with m.store.marked() as mark:
-        depth = len(m.path)
-        if condition is not None:
-            m.assume(condition)
-            m.path.append(condition)
-        nodes, value = capture(m, action)
-        del m.path[depth:]
-        changes = m.store.changes(mark)
-        m.store.undo(mark)
-    return Outcome(nodes, value, changes)
+    mark, depth, before = m.store.mark(), len(m.path), m.assumed
+    if condition is not None:
+        m.assume(condition)
+        m.path.append(condition)
+    nodes, value = capture(m, action)
+    del m.path[depth:]
+    assumed, m.assumed = m.assumed, before
+    return Outcome(nodes, value, m.store.undo(mark), assumed)
 
 
-def branch(m: Machine, guard: Guard, then: Action, otherwise: Action) -> Value:
+def branch(m: Machine, guard: Guard, then: Action, otherwise: Action | None = None) -> Value:
     guard = m.decide(guard)
     if isinstance(guard, bool):
-        return (then if guard else otherwise)() or NONE
-    opposite = negate(guard)
-    assert not isinstance(opposite, bool)
-    first, second = explore(m, then, guard), explore(m, otherwise, opposite)
-    _emit_if_of_interest(m, Maybe(guard, first.nodes, second.nodes))
-    for ending, going_on in ((first, second), (second, first)):
-        last = ending.nodes[-1] if ending.value is None and ending.nodes else None
-        if not isinstance(last, Jump):
-            continue
+        action = then if guard else otherwise
+        return (action and action()) or NONE
+    first = explore(m, then, guard)
+    if otherwise or first.value is None:
+        second = explore(m, otherwise or nothing, opposite(guard))
+    else:
+        second = Outcome([], NONE, {}, m.assumed)
+    if _is_only_work(first.nodes) and _is_only_work(second.nodes):
+        m.emit(*first.nodes, *second.nodes)
+    else:
+        _emit_if_of_interest(m, Maybe(guard, first.nodes, second.nodes))
+    if first.value and second.value:
+        value = choose(m, guard, first.value, second.value)
+        if first.changes or second.changes:
+            m.store.apply(_merged(m, guard, first.changes, second.changes))
+        if len(first.assumed) > len(m.assumed) + 1 < len(second.assumed):
+            m.assumed = common(first.assumed, second.assumed)
+        return value
+    ending, going_on = (second, first) if first.value else (first, second)
+    if ending.nodes and isinstance(last := ending.nodes[-1], Jump):
         # What follows a loop's exit test is not guarded by it: it runs in every iteration there is.
         leaves_own_loop = last.kind == "return" and "continue" in m.frame.targets
         is_exit_test = leaves_own_loop or last.kind in ("break", "finish", "raise", "exit")
-        if is_exit_test if varies(guard) else len(m.fact_cells.values) > MOST_FACTS:
-            going_on.changes = {key: each for key, each in going_on.changes.items() if key[0] is not m.fact_cells}
-    return _rejoin(m, [(guard, first), (True, second)])
+        if is_exit_test if varies(guard) else len(m.assumed) > MOST_FACTS:
+            going_on.assumed = m.assumed
+    return _rejoin(m, [(True, going_on)])
+
+
+def nothing() -> None:
+    pass
 
 
 def maybe(m: Machine, action: Action) -> None:
-    branch(m, m.fresh_condition(), action, lambda: None)
+    branch(m, m.fresh_condition(), action)
 
 
 def for_each_alternative(m: Machine, value: Value, action: Callable[[Value], Value | None]) -> Value:
@@ -123,7 +139,7 @@ def without(value: Value, unwanted: Callable[[Value], bool]) -> Value:
 def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
     if isinstance(guard, bool):
         return then if guard else otherwise
-    if identity(then) == identity(otherwise):
+    if then is otherwise or (type(then) is type(otherwise) and identity(then) == identity(otherwise)):
         return then
     for option, setting in ((then, otherwise), (otherwise, then)):
         if is_none(default_of_option(option)) and isinstance(setting, Const) and settings_among(setting.defaults):
@@ -162,6 +178,10 @@ def one_of(options: Sequence[Value], because: Unknown) -> Value:
     return result
 
 
+def _is_only_work(nodes: list[Node]) -> bool:
+    return not nodes or (len(nodes) == 1 and type(nodes[0]) is Work)
+
+
 def _emit_if_of_interest(m: Machine, node: Node) -> None:
     if node.profilers or node.jumps or node.has_loop:
         m.emit(node)
@@ -171,49 +191,47 @@ def _emit_if_of_interest(m: Machine, node: Node) -> None:
 
 def _rejoin(m: Machine, outcomes: Sequence[tuple[Guard, Outcome]]) -> Value:
     """Goes on from all of `outcomes` at once. Each guard holds for its outcome, if those before it do not."""
-    arrived = [(guard, outcome.value, outcome.changes) for guard, outcome in outcomes if outcome.value is not None]
+    arrived = [(guard, each.value, each.changes, each.assumed) for guard, each in outcomes if each.value is not None]
     if not arrived:
         raise PathEnds
-    _, value, changes = arrived.pop()
-    for guard, earlier_value, earlier_changes in reversed(arrived):
+    _, value, changes, assumed = arrived.pop()
+    for guard, earlier_value, earlier_changes, earlier_assumed in reversed(arrived):
         if isinstance(guard, bool):
             guard = m.fresh_condition()
         value = choose(m, guard, earlier_value, value)
         changes = _merged(m, guard, earlier_changes, changes)
+        assumed = common(earlier_assumed, assumed)
     m.store.apply(changes)
+    m.assumed = assumed
     return value
 
 
 def _merged(m: Machine, guard: Condition, then: Changes, otherwise: Changes) -> Changes:
-    merged = {}
-    for address in {**then, **otherwise}:
+    merged = {**then, **otherwise}
+    for address in merged:
         before = read(address)
-        first, second = then.get(address, before), otherwise.get(address, before)
-        if address[0] is not m.fact_cells:
-            merged[address] = choose(m, guard, first, second)
-        elif (fact := first if first is second else UNBOUND) is not before:
-            merged[address] = fact
+        merged[address] = choose(m, guard, then.get(address, before), otherwise.get(address, before))
     return merged
 
 
 def landing(m: Machine, name: str, body: Action) -> Value:
     """Runs `body`, in which `jump(name)` goes to its end."""
     frame, first_departure = m.frame, len(m.departures)
-    with m.store.marked() as mark:
-        target = Target(Label(suspends=name == "yield"), mark, len(m.path))
-        outer_targets, frame.targets = frame.targets, {**frame.targets, name: target}
-        nodes, value = capture(m, body)
-        frame.targets = outer_targets
-        arrivals = [each for each in m.departures[first_departure:] if each.target is target]
-        if not arrivals:
-            m.emit(*nodes)
-            if value is None:
-                raise PathEnds
-            return value
-        m.departures[first_departure:] = [each for each in m.departures[first_departure:] if each.target is not target]
-        outcomes = [(each.guard, Outcome([], each.value, each.changes)) for each in arrivals]
-        outcomes.append((True, Outcome([], value, m.store.changes(mark))))
-        m.store.undo(mark)
+    target = Target(Label(name == "yield"), m.store.mark(), len(m.path))
+    outer_targets, frame.targets = frame.targets, {**frame.targets, name: target}
+    nodes, value = capture(m, body)
+    frame.targets = outer_targets
+    departures = m.departures[first_departure:]
+    arrivals = departures and [each for each in departures if each.target is target]
+    if not arrivals:
+        m.store.keep(target.mark)
+        m.emit(*nodes)
+        if value is None:
+            raise PathEnds
+        return value
+    m.departures[first_departure:] = [each for each in departures if each.target is not target]
+    outcomes = [(each.guard, Outcome([], each.value, each.changes, each.assumed)) for each in arrivals]
+    outcomes.append((True, Outcome([], value, m.store.undo(target.mark), m.assumed)))
     if nodes and isinstance(nodes[-1], Jump) and nodes[-1].label is target.label:
         nodes.pop()
     if any(target.label in node.jumps for node in nodes):
@@ -235,11 +253,8 @@ def jump(m: Machine, kind: JumpKind, site: Site, value: Value = NONE) -> None:
         guard = both(guard, condition)
     if not isinstance(guard, bool) and any(loop in taint_of(guard) for loop in m.loops):
         guard = Atom(object(), taint_of(guard))
-    m.departures.append(
-        Departure(
-            target, guard, m.store.changes_at_jump(target.mark, m.frame.scope.cells), value, suspends=kind == "yield"
-        )
-    )
+    changes = m.store.changes_at_jump(target.mark, m.frame.scope.cells)
+    m.departures.append(Departure(target, guard, changes, m.assumed, value, suspends=kind == "yield"))
     m.emit(Jump(kind, target.label, site))
     raise PathEnds
 
@@ -258,15 +273,17 @@ def protected(m: Machine, body: Action, cleanup: Action) -> None:
     if outcome.value is None and departures and not leaving:
         m.emit(*outcome.nodes)
         raise PathEnds
-    ways_out = [(each.guard, Outcome([], NONE, each.changes)) for each in leaving]
+    ways_out = [(each.guard, Outcome([], NONE, each.changes, each.assumed)) for each in leaving]
     if outcome.value is not None or not leaving:
-        ways_out.append((True, Outcome([], NONE, outcome.changes)))
+        ways_out.append((True, Outcome([], NONE, outcome.changes, outcome.assumed)))
     _rejoin(m, ways_out)
     tidied = explore(m, cleanup)
     for each in leaving:
         each.changes.update(tidied.changes)
+        each.assumed = each.assumed | tidied.assumed
     m.store.apply(outcome.changes)
     m.store.apply(tidied.changes)
+    m.assumed = outcome.assumed | tidied.assumed
     if any(node.jumps for node in outcome.nodes) and any(node.profilers or node.jumps for node in tidied.nodes):
         m.emit(Protected(outcome.nodes, tidied.nodes))
     else:
@@ -287,6 +304,6 @@ def attempt(m: Machine, body: Action, recovery: Action) -> None:
 
     recovered = explore(m, recover)
     for outcome in (done, recovered):
-        outcome.changes.pop((m.fact_cells, succeeded), None)
+        outcome.assumed = {key: fact for key, fact in outcome.assumed.items() if key is not succeeded.key}
     _emit_if_of_interest(m, Attempt(done.nodes, recovered.nodes))
     _rejoin(m, [(succeeded, done), (True, recovered)])

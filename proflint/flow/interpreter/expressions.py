@@ -62,7 +62,7 @@ def test(m: Machine, expr: ir.Expr) -> Guard:
         nonlocal right
         right = test(m, expr.right)
 
-    control.branch(m, left if is_and else negate(left), test_right, lambda: None)
+    control.branch(m, left if is_and else negate(left), test_right)
     return both(left, right) if is_and else either(left, right)
 
 
@@ -163,7 +163,7 @@ def _as_task(m: Machine, coroutine: ir.Expr) -> Value:
     """It is run where it is called. In truth it runs later, in turns with the code that follows, and need never end."""
     outcome = control.explore(m, lambda: evaluate(m, coroutine))
     escape(m, *dict.fromkeys(each.profiler for each in events_of_older_profilers(outcome.nodes)))
-    m.store.apply({address: each for address, each in outcome.changes.items() if address[0] is not m.fact_cells})
+    m.store.apply(outcome.changes)
     m.emit(*(outcome.nodes if outcome.value else [Maybe(m.fresh_condition(), outcome.nodes, [])]))
     return outcome.value or m.fresh()
 
@@ -288,7 +288,7 @@ def _comprehension(m: Machine, expr: ir.Comprehension) -> Value:
             wanted: Guard = True
             for condition in clause.filters:
                 wanted = both(wanted, test(m, condition))
-            control.branch(m, wanted, lambda: run(depth + 1), lambda: None)
+            control.branch(m, wanted, lambda: run(depth + 1))
 
         loops.over(m, series, site, body)
 

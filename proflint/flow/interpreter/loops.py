@@ -1,11 +1,10 @@
 """Runs a loop's body for all its iterations at once."""
 
 from collections.abc import Callable
-from typing import cast
 
-from proflint.flow.domain.conditions import NO_TAINT, Condition, IndexTest, LoopId, Not, Origin, taint_of
+from proflint.flow.domain.conditions import NO_TAINT, Assumed, IndexTest, LoopId, Not, Origin, taint_of
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.store import Address, Changes
+from proflint.flow.domain.store import Changes
 from proflint.flow.domain.values import (
     Linear,
     Series,
@@ -60,7 +59,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
     departures = m.departures[first_departure:]
     for departure in departures:
         # What held in the last iteration guards nothing that comes after the loop.
-        departure.changes = _without_facts(m, departure.changes, about=index)
+        departure.assumed = _without_facts(departure.assumed, about=index)
     if any(isinstance(node, Maybe) and node.jumps and Origin.FILES in taint_of(node.guard) for node in loop.body):
         # A search for a free name may end elsewhere each time.
         for departure in departures:
@@ -76,15 +75,12 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
         raise PathEnds
     if count is None or outcome.value is None:
         raise PathEnds
-    changes = _without_facts(m, outcome.changes, about=index)
-    m.store.apply(changes if count.exact is None else _at_index(changes, index, count.exact - 1))
+    m.assumed = _without_facts(outcome.assumed, about=index)
+    m.store.apply(outcome.changes if count.exact is None else _at_index(outcome.changes, index, count.exact - 1))
 
 
-def _without_facts(m: Machine, changes: Changes, about: LoopId) -> Changes:
-    def is_stale(address: Address) -> bool:
-        return address[0] is m.fact_cells and about in taint_of(cast(Condition, address[1]))
-
-    return {address: value for address, value in changes.items() if not is_stale(address)}
+def _without_facts(assumed: Assumed, about: LoopId) -> Assumed:
+    return {key: fact for key, fact in assumed.items() if about not in fact[0].taint}
 
 
 def _index_at_exit(loop: Loop) -> int | None:

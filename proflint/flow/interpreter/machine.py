@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Set
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.domain import conditions
 from proflint.flow.domain.conditions import (
+    Assumed,
     Atom,
     Both,
     Condition,
@@ -18,7 +19,6 @@ from proflint.flow.domain.conditions import (
     Gap,
     Guard,
     LoopId,
-    Not,
     NothingRaised,
     Origin,
     Source,
@@ -61,8 +61,6 @@ from proflint.syntax import ir
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_HOLDS = {True: Const(True), False: Const(False)}
-
 
 @cache
 def _more_work(done: WorkKind, more: WorkKind) -> Work:
@@ -94,6 +92,7 @@ class Departure:
     target: Target
     guard: Guard
     changes: Changes
+    assumed: Assumed
     value: Value
     suspends: bool
 
@@ -211,7 +210,7 @@ class _Settings(TypedDict, total=False):
     seen: Observations
     departures: list[Departure]
     path: list[Condition]
-    fact_cells: Cells
+    assumed: Assumed
     loops: list[LoopId]
     active: list[tuple[ir.Code, Scope | None]]
     ignores_switches: bool
@@ -248,7 +247,7 @@ class Machine:
         self.output: list[Node] = []
         self.departures: list[Departure] = []
         self.path: list[Condition] = []
-        self.fact_cells = self.store.allocate()
+        self.assumed: Assumed = {}
         self.setting_cells = self.store.allocate()
         """By unknown settings object and name, what the program itself has assigned there."""
         self.loops: list[LoopId] = []
@@ -267,7 +266,8 @@ class Machine:
         self.tracks_objects = False
         """Whether any profiler exists yet. Until then, no value needs searching for one."""
         self._derived: dict[Hashable, Unknown] = {}
-        self._exclusions: dict[Condition, dict[Both, Condition]] = {}
+        self._exclusions: dict[Hashable, dict[Hashable, Condition]] = {}
+        """By the key of one side of a pair that was ruled out, and the pair's key, the other side."""
         self._contexts: dict[Hashable, int] = {}
 
     def using(self, **settings: Unpack[_Settings]) -> Overriding:
@@ -306,32 +306,31 @@ class Machine:
         return result
 
     def assume(self, condition: Condition, holds: bool = True) -> None:
-        for fact, answer in conditions.implied(condition, holds):
-            self.store.write(self.fact_cells, fact, _HOLDS[answer])
-            if isinstance(fact, Both) and len(fact.leaves) == 2:
-                self._exclusions.setdefault(fact.left, {})[fact] = fact.right
-                self._exclusions.setdefault(fact.right, {})[fact] = fact.left
+        for fact in conditions.implied(condition, holds):
+            subject, key = fact[0], fact[0].key
+            self.assumed = {**self.assumed, key: fact}
+            if type(subject) is Both and len(subject.leaves) == 2:
+                self._exclusions.setdefault(subject.left.key, {})[key] = subject.right
+                self._exclusions.setdefault(subject.right.key, {})[key] = subject.left
             # Of two things that do not both hold, one rules out the other.
-            for pair, other in self._exclusions.get(fact if answer else Not(fact), {}).items():
-                if self._known(pair) is False and self.decide(other) is other:
-                    self.assume(other, False)
+            if others := self._exclusions.get(key if fact[1] else (key,)):
+                for pair, other in others.items():
+                    if pair in self.assumed and self.decide(other) is other:
+                        self.assume(other, False)
 
     def decide(self, guard: Guard) -> Guard:
+        if type(guard) is Atom:
+            return self.assumed[guard.key][1] if guard.key in self.assumed else guard
         return conditions.decide(guard, self._known)
 
     def _known(self, condition: Condition) -> bool | None:
-        answer = self.fact_cells.values.get(condition)
-        return None if answer is None else answer is _HOLDS[True]
+        fact = self.assumed.get(condition.key)
+        return None if fact is None else fact[1]
 
     @property
     def facts(self) -> Facts:
         """That nothing has raised so far guards nothing."""
-        facts = ((cast(Condition, fact), answer is _HOLDS[True]) for fact, answer in self.fact_cells.values.items())
-        return tuple(
-            (fact, holds)
-            for fact, holds in facts
-            if not (holds and isinstance(fact, Atom) and isinstance(fact.subject, NothingRaised))
-        )
+        return tuple([fact for key, fact in self.assumed.items() if type(key) is not NothingRaised or not fact[1]])
 
     def as_switch(self, constant: Const) -> Unknown:
         """From its first test on, the constant is unknown wherever it is read: it may also be a count or an option."""
@@ -339,10 +338,10 @@ class Machine:
 
     def narrow(self, value: Value) -> Value:
         """Drops the alternatives that the guards on the way here rule out."""
-        if not isinstance(value, Choice):
-            return self.seen.switches.get(value, value)
+        if type(value) is not Choice:
+            return self.seen.switches.get(value, value) if type(value) is Const else value
         decided = self.decide(value.condition)
-        if isinstance(decided, bool):
+        if type(decided) is bool:
             return self.narrow(value.then if decided else value.otherwise)
         then, otherwise = self.narrow(value.then), self.narrow(value.otherwise)
         unchanged = then is value.then and otherwise is value.otherwise

@@ -36,7 +36,7 @@ def _load(m: Machine, file: str) -> Scope | None:
         if code := m.known.index.parsed(file):
             # An import runs once, whatever guards and loops happen to surround its first use.
             outside = m.using(
-                fact_cells=m.store.allocate(), path=[], loops=[], departures=[], is_trial=False, is_importing=True
+                assumed={}, path=[], loops=[], departures=[], is_trial=False, is_importing=True
             )
             with outside, m.store.permanently():
                 scope = Scope(m.store.allocate(), code, m.known.index.document(file), None)

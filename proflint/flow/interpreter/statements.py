@@ -122,8 +122,9 @@ def _evaluate(m: Machine, statement: ir.Evaluate) -> None:
 def _assert(m: Machine, statement: ir.Assert) -> None:
     """Only what it says of the settings is remembered. Anything else would count as a guard on all that follows."""
     guard, message = expressions.test(m, statement.test), statement.message
-    control.branch(m, guard, lambda: None, lambda: expressions.evaluate(m, message) if message else None)
-    if not isinstance(guard, bool) and taint_of(guard) <= SETTINGS and len(m.fact_cells.values) < MOST_FACTS:
+    if message:
+        control.branch(m, negate(guard), lambda: expressions.evaluate(m, message))
+    if not isinstance(guard, bool) and taint_of(guard) <= SETTINGS and len(m.assumed) < MOST_FACTS:
         m.assume(guard)
 
 
@@ -163,7 +164,8 @@ def _if(m: Machine, statement: ir.If) -> None:
     guard = expressions.test(m, statement.test)
     if isinstance(guard, bool) and m.tracks_objects:
         uses.ruled_out(m, statement, not guard)
-    control.branch(m, guard, lambda: run_block(m, statement.body), lambda: run_block(m, statement.otherwise))
+    otherwise = (lambda: run_block(m, statement.otherwise)) if statement.otherwise else None
+    control.branch(m, guard, lambda: run_block(m, statement.body), otherwise)
 
 
 def _for(m: Machine, statement: ir.For) -> None:
@@ -235,7 +237,7 @@ def _while(m: Machine, statement: ir.While) -> None:
 
     def iteration(index: Value) -> None:
         control.branch(
-            m, negate(expressions.test(m, statement.test)), lambda: control.jump(m, "finish", site), lambda: None
+            m, negate(expressions.test(m, statement.test)), lambda: control.jump(m, "finish", site)
         )
         run_block(m, statement.body)
 
@@ -266,7 +268,7 @@ def _with(m: Machine, statement: ir.With, position: int = 0) -> None:
             assign(m, item.target, entered)
         with m.using(expects_failure=m.expects_failure or expects_failure):
             if expects_failure or (isinstance(item.manager, ir.Call) and item.manager.name == "suppress"):
-                control.attempt(m, lambda: _with(m, statement, position + 1), lambda: None)
+                control.attempt(m, lambda: _with(m, statement, position + 1), control.nothing)
             else:
                 _with(m, statement, position + 1)
 

@@ -57,7 +57,7 @@ def maybe_absent(m: Machine, value: Value, site: Site, *, none_fails: bool) -> N
         return
     value = m.narrow(value)
     present = [each for each in alternatives(value) if each is not UNBOUND and not (none_fails and is_none(each))]
-    is_remembered = len(m.fact_cells.values) < MOST_FACTS
+    is_remembered = len(m.assumed) < MOST_FACTS
     if isinstance(value, Choice) and len(present) == 1 and isinstance(present[0], Profiler) and is_remembered:
         m.record(Absence(present[0], site, value.condition, m.facts, is_none=none_fails))
 

@@ -114,8 +114,6 @@ class Widening:
         grew = False
         for address, value in changes.items():
             before = read(address)
-            if address[0] is self._m.fact_cells:
-                continue
             if address in self._strides:
                 if identity(value) == identity(self._after(address)):
                     continue

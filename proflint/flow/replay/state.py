@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from enum import IntFlag, auto
+from functools import cache
 from typing import TypeVar
 
 from proflint.flow.timeline.events import Event, Jump
@@ -18,6 +19,8 @@ class Status(IntFlag):
     NEW = auto()
     RUNNING = auto()
     STOPPED = auto()
+
+    __or__, __and__ = cache(IntFlag.__or__), cache(IntFlag.__and__)  # `Flag` makes four calls for each.
 
 
 ABSENT = Status(0)

@@ -49,7 +49,7 @@ def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments, *, is_
     with m.using(thread=thread):
         escape(m, *shared)
         outcome = control.explore(m, run)
-        m.store.apply({address: each for address, each in outcome.changes.items() if address[0] is not m.fact_cells})
+        m.store.apply(outcome.changes)
         call = OnThread(thread, outcome.nodes)
         if not is_awaited:
             # It may wait for them to finish first.
