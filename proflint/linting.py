@@ -5,7 +5,6 @@ The command line, the language server and the Python API all come through here.
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from proflint.source.config import Config
 from proflint.source.data_files import is_data_path, is_yaml_path
 from proflint.source.decoding import SourceError
 from proflint.source.document import Document, display_path, read_document
+from proflint.source.memory import forget
 from proflint.source.project import Project
 from proflint.source.roots import Root, root_finder
 from proflint.source.search import Search
@@ -98,10 +98,7 @@ class _Run:
 
     def lint_project(self, files: set[str], named: _BySettings) -> None:
         if self._has_analysed:  # So that several projects take no more memory than the largest.
-            from proflint import syntax
-
-            syntax.forget()
-            gc.collect()
+            forget()
             self._has_analysed = False
         search = Search(files, self.overlays)
         for (src, torch_version), group in named.items():

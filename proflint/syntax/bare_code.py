@@ -25,8 +25,7 @@ def bare_code(text: str) -> str:
         else '"'.ljust(len(prose) - 1) + '"'
         for before, prose in zip(pieces[::2], pieces[1::2], strict=False)
     ]
-    code = "".join(pieces).replace("\r", " ").replace("\t", " ")
-    code = _one_statement_to_a_line(code if code.isascii() else re.sub(r"[^\w\x00-\x7f]", " ", code))
+    code = _one_statement_to_a_line("".join(pieces).replace("\r", " ").replace("\t", " "))
     if "\f" in code:  # Indentation counts from the last form feed.
         code = _BEFORE_A_FORM_FEED.sub(lambda blank: "\n".rjust(len(blank[0])), f"\n{code}")[1:]
     return code

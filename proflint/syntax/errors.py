@@ -3,8 +3,8 @@
 import ast
 import re
 import warnings
-from functools import lru_cache
 
+from proflint.source.memory import remembered
 from proflint.source.tokens import STRING
 from proflint.syntax.outline import Outline
 
@@ -30,7 +30,7 @@ class ParseError(Exception):
         self.help = help
 
 
-@lru_cache(maxsize=64)
+@remembered(64)
 def may_nest_too_deeply(outline: Outline) -> bool:
     """False for most files, since none of their statements is long enough."""
     long = (each for each in outline.code.split("\n") if len(each) > MOST_NESTED_BRACKETS)

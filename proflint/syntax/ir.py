@@ -55,10 +55,10 @@ class Argument:
 class Call(Expr):
     callee: Expr
     arguments: list[Argument]
+    name: str = field(init=False)
 
-    @property
-    def name(self) -> str:
-        return last_name(self.callee)
+    def __post_init__(self) -> None:
+        self.name = last_name(self.callee)
 
 
 @dataclass(slots=True, eq=False)

@@ -52,7 +52,7 @@ class ExpressionLowerer:
             return lowered.start, lowered
         for _ in node.rpar:
             self.cursor.take(")")
-        if isinstance(lowered, ir.Display | ir.Comprehension):
+        if isinstance(lowered, (ir.Display, ir.Comprehension)):
             lowered.start, lowered.end = opened[0], self.cursor.position
         return opened[0], lowered
 

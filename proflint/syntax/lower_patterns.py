@@ -25,7 +25,7 @@ class PatternLowerer(ExpressionLowerer):
         return _with_effect(ir.Walrus(subject.start, subject.end, kept, subject), test) if is_first else test
 
     def _pattern(self, node: cst.MatchPattern, subject: ir.Name, start: int) -> ir.Expr:
-        if isinstance(node, cst.MatchValue | cst.MatchSingleton):
+        if isinstance(node, (cst.MatchValue, cst.MatchSingleton)):
             symbol, value = "==" if isinstance(node, cst.MatchValue) else "is", self.expression(node.value)
             return ir.Compare(start, value.end, subject, [(symbol, value)])
         if isinstance(node, cst.MatchOr):

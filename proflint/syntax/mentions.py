@@ -2,8 +2,10 @@
 
 import re
 import sys
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal
+
+from proflint.source.memory import remembered
 
 Chain = tuple[str, ...]
 """`a.b.c` as its three names. The first is empty if the chain hangs on a call or the like."""
@@ -88,11 +90,11 @@ class Mentions:
         return {name for dot, name in _ENDS_A_TARGET.findall(",".join(lists)) if not dot}.union(chained)
 
 
-mentions_in = lru_cache(maxsize=16384)(Mentions)
+mentions_in = remembered(16384)(Mentions)
 """Kept by the code, since an edit leaves most definitions as they were."""
 
 
-@lru_cache(maxsize=16384)
+@remembered(16384)
 def _names_in(chain: str) -> Chain:
     """Shared, since most chains stand in many functions."""
     return tuple(map(sys.intern, chain.split(".")))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Literal
 
 from proflint.source.document import Document
 from proflint.source.imports import Import, imports_in
+from proflint.source.memory import remembered
 from proflint.syntax.bare_code import bare_code, open_brackets, strings_in
 from proflint.syntax.mentions import Mentions, mentions_in
 
@@ -186,7 +187,9 @@ class Outline:
         self.file = file
         self.text = re.sub(r"\r(?!\n)", "\n", text) if "\r" in text else text
         """With no line that ends in a lone carriage return."""
-        self.code = bare_code(self.text)
+        code = bare_code(self.text)
+        self.code = code if code.isascii() else re.sub(r"[^\w\x00-\x7f]", " ", code)
+        """Also without odd spaces, which only the parser should mind."""
         self.module = Definition(self, "module", "<module>", end=len(text))
         self._mentioning: dict[str, list[Definition]] = {}
 
@@ -233,7 +236,7 @@ def outline_of(document: Document) -> Outline:
     return outline_by_text(str(document.file), document.text)
 
 
-outline_by_text = lru_cache(maxsize=4096)(Outline)
+outline_by_text = remembered(4096)(Outline)
 
 
 @cache

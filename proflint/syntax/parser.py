@@ -5,16 +5,16 @@ import symtable
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 from proflint.source.document import Document
+from proflint.source.memory import remembered
 from proflint.syntax import ir
 from proflint.syntax.bare_code import bare_code
 from proflint.syntax.errors import ParseError, check_nesting, diagnose, may_nest_too_deeply
-from proflint.syntax.mentions import Mentions, mentions_in
-from proflint.syntax.outline import Outline, outline_by_text, outline_of
+from proflint.syntax.mentions import Mentions
+from proflint.syntax.outline import Outline, outline_of
 from proflint.syntax.stack import with_deep_stack
 
 # Valid Python that libcst rejects, with spellings of the same length that it takes.
@@ -45,13 +45,7 @@ def validate(document: Document) -> None:
     with_deep_stack(check)
 
 
-def forget() -> None:
-    """Lets go of all that is kept for the next look at the same files."""
-    for kept in (outline_by_text, may_nest_too_deeply, _is_python, mentions_in, _parse_module, _parse_piece):
-        kept.cache_clear()
-
-
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def _is_python(text: str) -> bool:
     """Asked of one definition at a time, so that an edit costs only the one that it is in."""
     try:
@@ -67,7 +61,7 @@ def _module(outline: Outline) -> ir.Code:
     return ir.Code("module", "<module>", mentions=Mentions(outline.code), definition=outline.module)
 
 
-@lru_cache(maxsize=512)
+@remembered(512)
 def _parse_module(outline: Outline) -> ir.Code:
     code = _module(outline)
     functions = [each for each in outline.definitions if each.kind == "function"]
@@ -136,7 +130,7 @@ def _respelled(text: str) -> str:
     return text
 
 
-@lru_cache(maxsize=0)
+@remembered(64)
 def _parse_piece(piece: str) -> tuple[Sequence[Any], bool]:
     """Kept by its text, so that an edit in an editor costs only the function that it is in."""
     import libcst as cst  # It costs more than searching a project, and most runs find nothing to parse.

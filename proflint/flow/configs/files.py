@@ -1,7 +1,7 @@
 """A project's configuration files, each parsed at most once."""
 
 import os
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from proflint.flow.configs.nodes import Format, Node, Opaque
@@ -9,6 +9,7 @@ from proflint.flow.domain.site import Site
 from proflint.source.data_files import is_yaml_path
 from proflint.source.decoding import SourceError
 from proflint.source.document import Document, display_path
+from proflint.source.memory import remembered
 from proflint.source.project import Project
 
 
@@ -23,7 +24,7 @@ def _is_json(file: Path) -> bool:
     return file.suffix.lower() == ".json"
 
 
-@lru_cache(maxsize=256)
+@remembered(256)
 def _parse(document: Document, format: Format) -> Node:
     if format in ("json", "toml"):
         from proflint.flow.configs import plain_nodes

@@ -46,7 +46,7 @@ def parse(document: Document, is_json: bool) -> Node:
             return Node({key: node(each, (*path, key), site) for key, each in value.items()}, site)
         if isinstance(value, list):
             return Node([node(each, (*path, "[]"), site) for each in value], site)
-        return Node(value if value is None or isinstance(value, str | int | float) else Opaque("it is a date"), site)
+        return Node(value if value is None or isinstance(value, (str, int, float)) else Opaque("it is a date"), site)
 
     return node(data, (), Site(document, 0, 0))
 

@@ -52,7 +52,7 @@ def _count_documents(text: str) -> int:
             if any(each.anchor == event.anchor for each in stack):
                 raise too_deep()
             done = anchored.get(event.anchor, _Extent(None))
-        elif isinstance(event, yaml.ScalarEvent | yaml.CollectionEndEvent):
+        elif isinstance(event, (yaml.ScalarEvent, yaml.CollectionEndEvent)):
             done = _Extent(event.anchor) if isinstance(event, yaml.ScalarEvent) else stack.pop()
             anchored[done.anchor] = done
         else:
@@ -91,7 +91,7 @@ class _Converter:
             return Opaque("its value does not fit its type")
         if self._has_exponents and not getattr(source, "style", None) and _EXPONENT.fullmatch(source.value):
             return float(source.value.replace("_", ""))
-        return value if value is None or isinstance(value, str | int | float) else Opaque("it is no plain value")
+        return value if value is None or isinstance(value, (str, int, float)) else Opaque("it is no plain value")
 
     def _site(self, source: yaml.Node, first: yaml.Node) -> Site:
         start, end = first.start_mark, source.end_mark

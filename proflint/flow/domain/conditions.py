@@ -177,7 +177,7 @@ def union(first: Taint, second: Taint) -> Taint:
 @lru_cache(maxsize=1024)
 def only_gaps(taint: Taint) -> Taint:
     """What a closer look could still find out, and why there is no more to find."""
-    return frozenset(each for each in taint if isinstance(each, Gap | Doubt) or each is Origin.CALLER)
+    return frozenset(each for each in taint if isinstance(each, (Gap, Doubt)) or each is Origin.CALLER)
 
 
 def varies(guard: Guard) -> bool:
@@ -224,6 +224,7 @@ def _is_out_of_sight(taint: Taint) -> bool:
     return Origin.ENVIRONMENT in taint or has_gap(taint)
 
 
+@lru_cache(maxsize=1024)
 def has_gap(taint: Taint) -> bool:
     return Gap in map(type, taint)
 

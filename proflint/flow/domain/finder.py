@@ -65,7 +65,7 @@ def _cells_of(value: Value) -> Iterator[Cells]:
 
 
 def reachable(
-    values: Iterable[Value], through: Callable[[Value], bool] = lambda value: not isinstance(value, Function | Class)
+    values: Iterable[Value], through: Callable[[Value], bool] = lambda value: not isinstance(value, (Function, Class))
 ) -> list[Value]:
     """By default the data that they lead to, without going on through code."""
     reached = [value for value in dict.fromkeys(values) if not value.is_scalar]

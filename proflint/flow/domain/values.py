@@ -17,7 +17,6 @@ from proflint.flow.domain.conditions import (
     Terms,
     leaves,
     only_gaps,
-    taint_of,
     union,
 )
 from proflint.flow.domain.hints import is_version_name
@@ -136,7 +135,7 @@ class Truth(Scalar):
     condition: Condition
 
     def depends_on(self) -> Taint:
-        return taint_of(self.condition)
+        return self.condition.taint
 
 
 @dataclass(slots=True, eq=False)
@@ -144,12 +143,16 @@ class Choice(Value):
     condition: Condition
     then: Value
     otherwise: Value
+    options: list[Value] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.options = alternatives(self.then) + alternatives(self.otherwise)
 
     def parts(self) -> Iterator[Value]:
         return iter((self.then, self.otherwise))
 
     def depends_on(self) -> Taint:
-        return union(taint_of(self.condition), union(self.then.depends_on(), self.otherwise.depends_on()))
+        return union(self.condition.taint, union(self.then.depends_on(), self.otherwise.depends_on()))
 
 
 @dataclass(slots=True, eq=False)
@@ -441,7 +444,7 @@ class Method(Value):
 
 
 def alternatives(value: Value) -> list[Value]:
-    return alternatives(value.then) + alternatives(value.otherwise) if type(value) is Choice else [value]
+    return value.options if type(value) is Choice else [value]
 
 
 def identity(value: Value) -> Hashable:
@@ -460,22 +463,24 @@ def identity(value: Value) -> Hashable:
 def taint(*values: Value) -> Taint:
     found = NO_TAINT
     for value in values:
-        if more := value.depends_on():
-            found = union(found, more) if found else more
+        more = value.taint if type(value) is Unknown else value.depends_on()
+        if not more <= found:
+            found = more if found <= more else found | more
     return found
 
 
 def gaps(*values: Value) -> Taint:
     found = NO_TAINT
     for value in values:
-        if (more := value.as_text().depends_on()) and (more := only_gaps(more)):
+        more = value.taint if type(value) is Unknown else value.as_text().depends_on()
+        if more and (more := only_gaps(more)):
             found = union(found, more) if found else more
     return found
 
 
 def with_gaps(value: Value, more: Taint) -> Value:
     """Notes on a value that is not fully known what would tell more."""
-    if more and (isinstance(value, Unknown) or (isinstance(value, Series | Bounded) and value.count.exact is None)):
+    if more and (isinstance(value, Unknown) or (isinstance(value, (Series, Bounded)) and value.count.exact is None)):
         value.taint |= more
     elif more and isinstance(value, ListObject):
         with_gaps(value.cells.values["length"], more)
@@ -513,7 +518,7 @@ def prefix_of(value: Value | None) -> str:
 def defaults_of(*values: Value | None) -> Defaults:
     found = NO_DEFAULTS
     for value in values:
-        if isinstance(value, Const | Linear | Bounded | Series):
+        if isinstance(value, (Const, Linear, Bounded, Series)):
             found |= value.defaults
         elif isinstance(value, Choice):
             found |= defaults_of(value.then, value.otherwise)

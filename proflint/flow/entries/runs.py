@@ -155,7 +155,7 @@ class Runner:
         self.nested |= m.definitions
         own = (value for holder, _, value in seen.published if holder.document is self._document)
         seen.outlives_the_entry |= slicing.is_followed(
-            m, *(each for each in own if is_script or not isinstance(each, Function | Class))
+            m, *(each for each in own if is_script or not isinstance(each, (Function, Class)))
         )
         module = self._code.outlined
         seen.outlives_the_entry |= is_script and bool(

@@ -29,7 +29,7 @@ def done_elsewhere(m: Machine, is_script: bool) -> dict[Profiler, Event]:
                 found[profiler] = Event("escape", profiler, Arguments(site), "elsewhere", possible=possible)
 
     for holder, name, value in m.seen.published:
-        if not isinstance(value, Function | Class | Scope) and holds_a_profiler(m, value):
+        if not isinstance(value, (Function, Class, Scope)) and holds_a_profiler(m, value):
             if holder.code.kind == "module":
                 file = str(holder.document.file)
                 for user, _ in m.known.index.users(file, name):

@@ -76,9 +76,9 @@ def linear_sum(left: Linear, right: Linear, factor: int = 1) -> Linear:
 
 
 def binary(m: Machine, symbol: str, left: Value, right: Value) -> Value:
-    if isinstance(left, Choice) and isinstance(right, Const | Modelled):
+    if isinstance(left, Choice) and isinstance(right, (Const, Modelled)):
         return choose(m, left.condition, binary(m, symbol, left.then, right), binary(m, symbol, left.otherwise, right))
-    if isinstance(right, Choice) and isinstance(left, Const | Modelled):
+    if isinstance(right, Choice) and isinstance(left, (Const, Modelled)):
         return choose(m, right.condition, binary(m, symbol, left, right.then), binary(m, symbol, left, right.otherwise))
     for operand in (left, right):
         if isinstance(operand, Modelled) and (modelled := operand.operate(m, symbol, left, right)):
@@ -100,13 +100,13 @@ def binary(m: Machine, symbol: str, left: Value, right: Value) -> Value:
 
 
 def _is_number(value: Value) -> bool:
-    return isinstance(value, Const | Linear | Bounded) or (isinstance(value, Unknown) and value.is_number)
+    return isinstance(value, (Const, Linear, Bounded)) or (isinstance(value, Unknown) and value.is_number)
 
 
 def _fold(symbol: str, left: Value, right: Value) -> Value | None:
     if not isinstance(left, Const) or not isinstance(right, Const) or symbol not in _OPERATIONS:
         return None
-    if not isinstance(left.value, int | float) or not isinstance(right.value, int | float):
+    if not isinstance(left.value, (int, float)) or not isinstance(right.value, (int, float)):
         return None
     if symbol in ("**", "<<") and abs(right.value) > 100:
         return None
@@ -114,7 +114,7 @@ def _fold(symbol: str, left: Value, right: Value) -> Value | None:
         result = _OPERATIONS[symbol](left.value, right.value)
     except (ArithmeticError, TypeError, ValueError):
         return None
-    is_small = isinstance(result, int | float) and abs(result) <= LARGEST_NUMBER
+    is_small = isinstance(result, (int, float)) and abs(result) <= LARGEST_NUMBER
     return Const(result, left.defaults | right.defaults) if is_small else None
 
 
@@ -176,12 +176,12 @@ def truth(m: Machine, value: Value) -> Guard:
         return bool(value.items)
     if isinstance(value, ListObject):
         return truth(m, length_of(value))
-    if isinstance(value, LightningProfiler | Plan | Function | Class | Partial | Modelled):
+    if isinstance(value, (LightningProfiler, Plan, Function, Class, Partial, Modelled)):
         return m.fresh_condition() if isinstance(value, Modelled) and value.series() else True
     if isinstance(value, Instance) and value.cls is not None:
         sized = any({"__len__", "__bool__"} & each.code.body.bound for each in value.cls.visible_lineage())
         return m.fresh_condition() if sized else True
-    if isinstance(value, Unknown | External | Unloaded):
+    if isinstance(value, (Unknown, External, Unloaded)):
         return Atom(value.name if isinstance(value, External) else value, taint(value))
     return Atom(object(), gaps(value).union(m.loops))
 
@@ -265,7 +265,7 @@ def _tests_for_first_rank(m: Machine, symbol: str, left: Value, right: Value) ->
 
 
 def _is_surely_something(value: Value) -> bool:
-    return value is not UNBOUND and not isinstance(value, Unknown | External | Unloaded | Method | Const | Choice)
+    return value is not UNBOUND and not isinstance(value, (Unknown, External, Unloaded, Method, Const, Choice))
 
 
 def _compare_constants(m: Machine, symbol: str, left: Const, right: Value) -> Guard | None:

@@ -5,7 +5,6 @@ Widening loses such a counter, since its value in one epoch depends on where the
 
 from collections.abc import Iterator, Set
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from proflint.flow.domain.conditions import Atom, Defaults, decide, leaves
@@ -13,6 +12,7 @@ from proflint.flow.domain.values import defaults_of, integer
 from proflint.flow.interpreter import expressions
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.timeline.events import Budget
+from proflint.source.memory import remembered
 from proflint.syntax import ir
 
 _EXCESS = {">=": 0, "==": 0, ">": 1}
@@ -88,7 +88,7 @@ def _switched_on(m: Machine, limit: _Limit) -> Defaults | None:
     return frozenset().union(*(leaf.defaults for each in guards for leaf in leaves(each)))
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def _shapes(outermost: ir.For | ir.While) -> list[_Shape]:
     statements = [each for each in ir.within(outermost) if isinstance(each, ir.Stmt)]
     changed = [ir.dotted(node) for each in statements for target in _targets(each) for node in _parts(target)]
@@ -113,7 +113,7 @@ def _shapes(outermost: ir.For | ir.While) -> list[_Shape]:
 def _targets(statement: ir.Stmt) -> list[ir.Expr]:
     if isinstance(statement, ir.Assign):
         return statement.targets
-    return [statement.target] if isinstance(statement, ir.AugmentedAssign | ir.For) else []
+    return [statement.target] if isinstance(statement, (ir.AugmentedAssign, ir.For)) else []
 
 
 def _parts(target: ir.Expr) -> list[ir.Expr]:
@@ -135,7 +135,7 @@ def _counter(statement: ir.Stmt) -> _Counter | None:
 
 
 def _loop_of(statement: ir.Stmt) -> ir.Stmt | None:
-    return next((each for each in ir.enclosing(statement.parent) if isinstance(each, ir.For | ir.While)), None)
+    return next((each for each in ir.enclosing(statement.parent) if isinstance(each, (ir.For, ir.While))), None)
 
 
 def _is_leave(statement: ir.Part, kind: str) -> bool:
@@ -195,7 +195,7 @@ def _ends_all(limit: _Limit, others: list[_Limit], outermost: ir.Stmt, changed: 
         around = (each for each in ir.enclosing(limit.statement) if each.start > outermost.start)
         return _way_out(limit.statement) == "return" or not any(isinstance(each, ir.Try) for each in around)
     inner = _loop_of(limit.statement)
-    if not isinstance(inner, ir.For | ir.While) or _loop_of(inner) is not outermost:
+    if not isinstance(inner, (ir.For, ir.While)) or _loop_of(inner) is not outermost:
         return False
     if inner.parent is outermost and inner.otherwise and _is_leave(inner.otherwise[-1], "continue"):
         return _is_leave(inner.siblings[-1], "break")
@@ -209,7 +209,7 @@ def _ends_all(limit: _Limit, others: list[_Limit], outermost: ir.Stmt, changed: 
 
 def _sets_a_flag(limit: _Limit, outermost: ir.Stmt, changed: list[str]) -> bool:
     """One by which the outer loop ends."""
-    assert isinstance(limit.statement, ir.If) and isinstance(outermost, ir.For | ir.While)
+    assert isinstance(limit.statement, ir.If) and isinstance(outermost, (ir.For, ir.While))
     flags = {
         (ir.dotted(each.targets[0]), each.value.value)
         for each in limit.statement.body

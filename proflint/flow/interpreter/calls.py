@@ -109,7 +109,7 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *values)
     m.work(work_of_method(name))
     # What an unknown model returns is not worth a look at the model. What a method or a decorator returns is.
-    is_telling = isinstance(callee, Unknown | Unloaded) and (name or any(map(is_function, values)))
+    is_telling = isinstance(callee, (Unknown, Unloaded)) and (name or any(map(is_function, values)))
     return unseen_result(m, callee if is_telling else NONE, arguments, name, callee)
 
 
@@ -141,7 +141,7 @@ def _call_unknown_method(m: Machine, method: Method, arguments: Arguments) -> Va
     receiver, name = method.receiver, method.name
     if isinstance(receiver, Modelled):
         result = receiver.call_method(m, name, arguments)
-    elif isinstance(receiver, ListObject | DictObject):
+    elif isinstance(receiver, (ListObject, DictObject)):
         result = containers.call_method(m, receiver, name, arguments)
     else:
         result = m.library.call_method(m, receiver, name, arguments)
@@ -160,7 +160,7 @@ def _call_cached(m: Machine, function: Function, arguments: Arguments) -> Value 
         return None
     result = control.without(m.narrow(result), lambda each: each is UNBOUND)
     m.store.write(cache, key, result)
-    if may_run or not all(isinstance(each, Const | Instance) for each in arguments.values()):
+    if may_run or not all(isinstance(each, (Const, Instance)) for each in arguments.values()):
         escape(m, result)  # There is no telling which calls share it.
     return result
 

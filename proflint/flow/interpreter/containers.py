@@ -72,7 +72,7 @@ def contents(m: Machine, value: Value) -> Value:
         return value
     items, length = m.narrow(value.cells.values["items"]), m.narrow(length_of(value))
     return (
-        items if all(isinstance(each, Items | Const) for each in alternatives(items) + alternatives(length)) else value
+        items if all(isinstance(each, (Items, Const)) for each in alternatives(items) + alternatives(length)) else value
     )
 
 
@@ -153,7 +153,7 @@ def iterate(m: Machine, value: Value, site: Site) -> Series:
     value = contents(m, value)
     series = measure(m, value, site)
     if series.element is None and not is_scalar(value):
-        lose_track_of(m, *value.parts()) if isinstance(value, ListObject | DictObject) else escape(m, value)
+        lose_track_of(m, *value.parts()) if isinstance(value, (ListObject, DictObject)) else escape(m, value)
     if isinstance(value, Instance):
         return Series(ANY)  # Iteration ends when `__getitem__` raises, whatever `__len__` says.
     if isinstance(value, ListObject) and len(value.typical) == 1 and (typical := next(iter(value.typical.values()))):
@@ -184,7 +184,7 @@ def get_item(m: Machine, owner: Value, index: Value, site: Site) -> Value:
     if isinstance(owner, Unknown) and isinstance(index, Const) and isinstance(index.value, str):
         return objects.unknown_attribute(m, owner, index.value)
     m.work(WorkKind.LIGHT)
-    lose_track_of(m, *owner.parts()) if isinstance(owner, ListObject | DictObject) else escape(m, owner)
+    lose_track_of(m, *owner.parts()) if isinstance(owner, (ListObject, DictObject)) else escape(m, owner)
     return m.fresh(owner, index)
 
 
@@ -260,9 +260,9 @@ def combine(m: Machine, symbol: str, left: Value, right: Value, site: Site) -> V
         merged = new_dict(m, *entries_of(m, left))
         update(m, merged, *entries_of(m, right))
         return merged
-    if symbol == "*" and isinstance(right, ListObject | Items):
+    if symbol == "*" and isinstance(right, (ListObject, Items)):
         left, right = right, left
-    if not isinstance(left, ListObject | Items) or symbol not in "+*":
+    if not isinstance(left, (ListObject, Items)) or symbol not in "+*":
         return None
     first, second = items_of(m, left), items_of(m, right)
     if symbol == "+" and first is not None and second is not None and len(first + second) <= MOST_ITEMS_KEPT:

@@ -16,6 +16,7 @@ from proflint.flow.domain.conditions import (
     has_gap,
     opposite,
     taint_of,
+    union,
     varies,
 )
 from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_FACTS
@@ -29,7 +30,6 @@ from proflint.flow.domain.values import (
     Const,
     Unknown,
     Value,
-    alternatives,
     default_of_option,
     identity,
     is_none,
@@ -128,7 +128,7 @@ def for_each_alternative(m: Machine, value: Value, action: Callable[[Value], Val
 
 def without(value: Value, unwanted: Callable[[Value], bool]) -> Value:
     """The same choice with some alternatives left out, unless that leaves none."""
-    if not isinstance(value, Choice):
+    if not isinstance(value, Choice) or not any(map(unwanted, value.options)):
         return value
     then, otherwise = without(value.then, unwanted), without(value.otherwise, unwanted)
     if unwanted(then) or unwanted(otherwise):
@@ -151,9 +151,9 @@ def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
     ):
         return otherwise  # It was maybe unset already, as after each arm of a long `elif` chain.
     if _is_opaque(then) and _is_opaque(otherwise):
-        return Unknown(taint(then, otherwise) | taint_of(guard))  # To keep them apart would tell nothing.
+        return Unknown(union(taint(then, otherwise), guard.taint))  # To keep them apart would tell nothing.
     choice = Choice(guard, then, otherwise)
-    options = alternatives(choice)
+    options = choice.options
     if len(options) <= MOST_ALTERNATIVES:
         return choice
     objects = list(dict.fromkeys(option for option in options if not is_scalar(option)))

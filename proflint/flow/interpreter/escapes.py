@@ -56,15 +56,15 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             value.cells.is_unreliable = True  # It may be filled in from a file, or be given an `__init__`.
     if are_scalars:
         return
-    reached = reachable(values, lambda each: not (isinstance(each, Function | Class) and each.is_exposed))
+    reached = reachable(values, lambda each: not (isinstance(each, (Function, Class)) and each.is_exposed))
     # A list that is only held by what escapes is seldom changed, unless it waits to be filled.
     may_fill_lists = any(map(_fills_lists, reached)) or any(isinstance(each, DictObject) for each in values)
     for value in reached:
         if isinstance(value, ListObject) and (may_fill_lists or integer(value.cells.values.get("length")) == 0):
             value.cells.is_unreliable = True
-        if isinstance(value, Function | Class):
+        if isinstance(value, (Function, Class)):
             _expose_variables(value)
-        elif isinstance(value, Instance | DictObject | ListObject):
+        elif isinstance(value, (Instance, DictObject, ListObject)):
             value.cells.exposed = True
             value.cells.gaps |= why
         elif isinstance(value, Modelled):
@@ -90,7 +90,7 @@ def reflect(m: Machine, value: Value) -> list[Value]:
 def _fills_lists(value: Value) -> bool:
     if isinstance(value, Method):
         return value.name in GROWING_METHODS
-    return isinstance(value, Function | Class) and not GROWING_METHODS.isdisjoint(value.code.mentions.attributes)
+    return isinstance(value, (Function, Class)) and not GROWING_METHODS.isdisjoint(value.code.mentions.attributes)
 
 
 def constants_in(scope: Scope) -> list[str]:
@@ -124,7 +124,7 @@ def put(m: Machine, holder: Container, key: object, value: Value) -> None:
     m.store.write(holder.cells, key, value)
     if value.is_scalar:
         return
-    if isinstance(holder, Class | Scope) and holder.code.kind != "function" and isinstance(key, str):
+    if isinstance(holder, (Class, Scope)) and holder.code.kind != "function" and isinstance(key, str):
         m.seen.published[holder, key, value] = None
     if isinstance(holder, Scope) and key in holder.open_names:
         escape(m, *reflect(m, value))

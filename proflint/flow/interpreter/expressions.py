@@ -13,6 +13,7 @@ from proflint.flow.domain.values import (
     Const,
     External,
     Items,
+    Method,
     Scope,
     Series,
     Unknown,
@@ -48,11 +49,11 @@ def evaluate(m: Machine, expr: ir.Expr) -> Value:
 
 def test(m: Machine, expr: ir.Expr) -> Guard:
     """The truth of an expression. This keeps `a and b` as one condition, where its value would be a choice."""
-    if isinstance(expr, ir.Constant):
+    if type(expr) is ir.Constant:
         return bool(expr.value)
-    if isinstance(expr, ir.Unary) and expr.operator == "not":
+    if type(expr) is ir.Unary and expr.operator == "not":
         return negate(test(m, expr.operand))
-    if not isinstance(expr, ir.Logical):
+    if type(expr) is not ir.Logical:
         return m.decide(_truth(m, evaluate(m, expr)))
     left = test(m, expr.left)
     is_and = expr.operator == "and"
@@ -67,7 +68,8 @@ def test(m: Machine, expr: ir.Expr) -> Guard:
 
 
 def _truth(m: Machine, value: Value) -> Guard:
-    implicit.on_truth_test(m, value)
+    if not value.is_scalar:
+        implicit.on_truth_test(m, value)
     return arithmetic.truth(m, value)
 
 
@@ -79,11 +81,15 @@ def _variable(m: Machine, expr: ir.Name) -> Value:
     name, scope = expr.id, m.frame.scope
     if scope.document.unseen:
         _hand_over(m, expr)
-    scope = scope.owner_of(name)
-    if scope.code.kind == "class" and name not in scope.cells.values and scope.parent:
+    value = scope.cells.values.get(name)
+    if value is None:
+        value = (scope := scope.owner_of(name)).cells.values.get(name)
+    if value is not None and type(value) is not Const and type(value) is not Choice:
+        return value
+    if value is None and scope.code.kind == "class" and scope.parent:
         scope = scope.parent.owner_of(name)
     value = modules.global_value(m, scope, name)
-    if isinstance(value, Choice):
+    if type(value) is Choice and UNBOUND in value.options:
         uses.maybe_absent(m, value, m.site(expr.start, expr.end), none_fails=False)
         value = control.without(value, lambda each: each is UNBOUND)
     if value is not UNBOUND:
@@ -101,7 +107,7 @@ def _hand_over(m: Machine, expr: ir.Name) -> None:
         for name in sorted(unseen.names) if unseen.start <= expr.start < unseen.end else ():
             scope = m.frame.scope.owner_of(name)
             scope.open_names.add(name)
-            if name in scope.cells.values and not isinstance(value := scope.cells.values[name], External | Unloaded):
+            if name in scope.cells.values and not isinstance(value := scope.cells.values[name], (External, Unloaded)):
                 escape(m, *reflect(m, value))
                 forget(m, scope, [name])
 
@@ -113,18 +119,31 @@ def _name(m: Machine, expr: ir.Name) -> Value:
 
 def reference(m: Machine, expr: ir.Expr) -> Value:
     """Like `evaluate`, for something that is about to be called, subclassed or looked into."""
-    if isinstance(expr, ir.Name):
+    if type(expr) is ir.Name:
         return _variable(m, expr)
-    if not isinstance(expr, ir.Attribute):
+    if type(expr) is not ir.Attribute:
         return evaluate(m, expr)
-    owner = objects.as_data(m, reference(m, expr.owner))
-    if isinstance(owner, Choice):
-        uses.maybe_absent(m, owner, m.site(expr.start, expr.end), none_fails=True)
-    return objects.get_attribute(m, owner, expr.name, m.site(expr.name_start, expr.end))
+    owner = _owner(m, expr)
+    return Method(owner, expr.name) if type(owner) is Unknown else _member(m, owner, expr)
 
 
 def _attribute(m: Machine, expr: ir.Attribute) -> Value:
-    return objects.as_data(m, reference(m, expr))
+    owner = _owner(m, expr)
+    if type(owner) is Unknown:
+        return objects.unknown_attribute(m, owner, expr.name)
+    return objects.as_data(m, _member(m, owner, expr))
+
+
+def _owner(m: Machine, expr: ir.Attribute) -> Value:
+    if type(expr.owner) is ir.Attribute:
+        return _attribute(m, expr.owner)
+    return objects.as_data(m, reference(m, expr.owner))
+
+
+def _member(m: Machine, owner: Value, expr: ir.Attribute) -> Value:
+    if type(owner) is Choice:
+        uses.maybe_absent(m, owner, m.site(expr.start, expr.end), none_fails=True)
+    return objects.get_attribute(m, owner, expr.name, m.site(expr.name_start, expr.end))
 
 
 def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
@@ -142,15 +161,14 @@ def call(m: Machine, expr: ir.Call, is_statement: bool = False) -> Value:
         elif written.keyword:
             arguments.keywords[written.keyword] = value
             arguments.written[written.keyword] = written
-        elif (
-            items := containers.items_of(m, value) if written.stars else (value,)
-        ) is None or arguments.more_positional:
+        elif not written.stars and not arguments.more_positional:
+            arguments.written[len(arguments.positional)] = written
+            arguments.positional.append(value)
+        elif arguments.more_positional or (items := containers.items_of(m, value)) is None:
             escape(m, value)
             arguments.more_positional = True
             arguments.gaps |= gaps(value)
         else:
-            if not written.stars:
-                arguments.written[len(arguments.positional)] = written
             arguments.positional.extend(items)
     return calls.call(m, callee, arguments)
 
@@ -220,7 +238,7 @@ def _compare(m: Machine, expr: ir.Compare) -> Value:
         if isinstance(expr.left, ir.Name) and expr.left.id == "__name__" and isinstance(left, Const):
             with m.using(ignores_switches=False):
                 return arithmetic.from_truth(arithmetic.compare(m, symbol, left, right))
-        if not symbol.startswith("is"):
+        if not symbol.startswith("is") and not (left.is_scalar and right.is_scalar):
             implicit.on_comparison(m, left, right)
         holds = both(holds, arithmetic.compare(m, symbol, left, right))
         left = right
@@ -308,7 +326,7 @@ def _comprehension(m: Machine, expr: ir.Comprehension) -> Value:
 
 def _is_kept_generator(m: Machine, expr: ir.Comprehension) -> bool:
     statement = m.frame.statement
-    return expr.kind == "generator" and isinstance(statement, ir.Assign | ir.Leave) and statement.value is expr
+    return expr.kind == "generator" and isinstance(statement, (ir.Assign, ir.Leave)) and statement.value is expr
 
 
 def _formatted_text(m: Machine, expr: ir.FormattedText) -> Value:

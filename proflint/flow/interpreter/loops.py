@@ -66,7 +66,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
             departure.changes |= {
                 key: m.fresh(each)
                 for key, each in departure.changes.items()
-                if index in taint(each) and isinstance(each, Linear | Unknown)
+                if index in taint(each) and isinstance(each, (Linear, Unknown))
             }
     last = _index_at_exit(loop)
     loop.sure_count = last if loop.jumps else count.exact if count else None

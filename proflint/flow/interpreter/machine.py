@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypedDict
 from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.domain import conditions
 from proflint.flow.domain.conditions import (
+    NO_TAINT,
     Assumed,
     Atom,
     Both,
@@ -69,7 +70,7 @@ def _more_work(done: WorkKind, more: WorkKind) -> Work:
 
 def _is_data(value: Value) -> bool:
     """A closure holds what it uses. Other code only names it."""
-    return not isinstance(value, Function | Class) or value.code.definition is None
+    return not isinstance(value, (Function, Class)) or value.code.definition is None
 
 
 class PathEnds(Exception):
@@ -274,7 +275,7 @@ class Machine:
         return Overriding(self, settings)
 
     def _is_followed(self, value: Value) -> bool:
-        return value.is_followed or (isinstance(value, Function | Class) and self.known.slice.holds(value.code))
+        return value.is_followed or (isinstance(value, (Function, Class)) and self.known.slice.holds(value.code))
 
     def site(self, start: int, end: int) -> Site:
         return Site(self.frame.scope.document, start, end, self.frame.statement, self.frame.caller)
@@ -284,8 +285,8 @@ class Machine:
 
     def fresh(self, *sources: Value, origin: Origin | None = None) -> Unknown:
         """A value that may be different each time this point is reached."""
-        found = taint(*sources)
-        if not found.issuperset(self.loops):
+        found = taint(*sources) if sources else NO_TAINT
+        if self.loops and not found.issuperset(self.loops):
             found = found.union(self.loops)
         return Unknown(found if origin is None or origin in found else found | {origin})
 
@@ -388,7 +389,7 @@ class Machine:
         held = [
             each
             for value in values
-            if isinstance(value, DictObject | ListObject)
+            if isinstance(value, (DictObject, ListObject))
             for each in value.cells.values.values()
         ]
         self.seen.needs |= gaps(*values, *held)

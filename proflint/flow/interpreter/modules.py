@@ -35,9 +35,7 @@ def _load(m: Machine, file: str) -> Scope | None:
         m.modules[file] = None
         if code := m.known.index.parsed(file):
             # An import runs once, whatever guards and loops happen to surround its first use.
-            outside = m.using(
-                assumed={}, path=[], loops=[], departures=[], is_trial=False, is_importing=True
-            )
+            outside = m.using(assumed={}, path=[], loops=[], departures=[], is_trial=False, is_importing=True)
             with outside, m.store.permanently():
                 scope = Scope(m.store.allocate(), code, m.known.index.document(file), None)
                 m.import_effects[scope] = control.capture(m, lambda: run_as(m, scope, Path(file).stem))[0]

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 
 from proflint.flow.domain.conditions import NO_TAINT, Origin, Taint, has_gap, union
 from proflint.flow.domain.hints import is_rank_name, is_settings_name, is_version_name
@@ -43,8 +43,10 @@ from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model import signatures
+from proflint.source.memory import remembered
 from proflint.syntax import ir
 
+_REFERENCES = frozenset({Method, Unloaded})
 _MANGLED_NAME = re.compile(r"_[^_]\w*?(__\w+)")
 
 
@@ -63,14 +65,20 @@ def unknown_setting(name: str) -> Unknown:
     return Unknown(frozenset({Origin.RANK}) if is_rank_name(name) else NO_TAINT, is_settings=True)
 
 
+@cache
+def _names_a_setting(name: str) -> bool:
+    return is_rank_name(name) or is_settings_name(name)
+
+
 def _is_setting(owner: Value, name: str) -> bool:
-    return is_rank_name(name) or is_settings_name(name) or (isinstance(owner, Unknown) and owner.is_settings)
+    return (type(owner) is Unknown and owner.is_settings) or _names_a_setting(name)
 
 
 def unknown_attribute(m: Machine, owner: Value, name: str) -> Value:
     if _is_setting(owner, name):
         given = m.derived((".", name), owner, origin=Origin.RANK if is_rank_name(name) else None, is_settings=True)
-        return _or_else(m.narrow(m.setting_cells.values.get((owner, name), UNBOUND)), given)
+        assigned = m.setting_cells.values.get((owner, name))
+        return _or_else(m.narrow(assigned), given) if assigned else given
     result = m.fresh(owner, origin=Origin.VERSION if is_version_name(name) else None)
     if Origin.UNSEEN not in result.taint and not has_gap(result.taint):
         result.taint |= {Origin.UNSEEN}
@@ -115,7 +123,7 @@ def load_bases(m: Machine, cls: Class) -> None:
     if any(isinstance(base, Unloaded) for base in cls.lineage):
         cls.bases = [modules.resolve(m, base) if isinstance(base, Unloaded) else base for base in cls.bases]
         cls.bases = [
-            base if isinstance(base, Class | External) and base is not cls else Unknown() for base in cls.bases
+            base if isinstance(base, (Class, External)) and base is not cls else Unknown() for base in cls.bases
         ]
         cls.lineage = [cls]
         for base in cls.bases:
@@ -158,8 +166,8 @@ def as_default(value: Value, name: str) -> Value:
 
 def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
     """The attribute's value. A `Method` stands for one that is not known but may be called."""
-    if type(owner) is Unknown:
-        return Method(owner, name)
+    if type(owner) is Instance:
+        return _instance_attribute(m, owner, name, site)
     match owner:
         case Choice():
             # Reading from None raises, so that alternative goes no further.
@@ -178,8 +186,6 @@ def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
             return m.library.attribute(m, owner, name, site)
         case Unloaded():
             return Unloaded(owner.file, (*owner.path, name))
-        case Instance():
-            return _instance_attribute(m, owner, name, site)
         case Super(instance=Instance(cls=Class() as cls) | (Class() as cls)):
             return _bound(m, class_attribute(cls, name, owner.after), owner.instance, name, site)
         case Class():
@@ -227,17 +233,18 @@ def _may_have_changed(instance: Instance, name: str, value: Value) -> bool:
         return True
     if not instance.cells.exposed:
         return False
-    assigned = [_assigned_later(cls.code) for cls in instance.cls.visible_lineage()] if instance.cls else []
-    if all(each is None for each in assigned):
+    assigned = _assigned_later(instance.cls) if instance.cls else None
+    if assigned is None:
         # Unseen code is handed plain data in order to read it, or to fill it in from a file or the command line.
         return not (isinstance(value, Const) and value.defaults) and not isinstance(value, Unknown)
-    return any(each and name in each for each in assigned)
+    return name in assigned
 
 
-@lru_cache(maxsize=256)
-def _assigned_later(cls: ir.Code) -> frozenset[str] | None:
+@remembered(256)
+def _assigned_later(cls: Class) -> frozenset[str] | None:
     """The attributes that its methods assign once an object is built, or None if it has no such methods."""
-    methods = [code for code in cls.body.children if code.name not in ("__init__", "__post_init__")]
+    methods = [code for each in cls.visible_lineage() for code in each.code.body.children]
+    methods = [code for code in methods if code.name not in ("__init__", "__post_init__")]
     return frozenset[str]().union(*(each.mentions.assigned_attributes for each in methods)) if methods else None
 
 
@@ -279,10 +286,10 @@ def _bound(m: Machine, member: Value, receiver: Value, name: str, site: Site) ->
 
 def as_data(m: Machine, value: Value) -> Value:
     """An attribute that is read and not called."""
-    if isinstance(value, Choice):
+    if type(value) is Choice and not _REFERENCES.isdisjoint(map(type, value.options)):
         return choose(m, value.condition, as_data(m, value.then), as_data(m, value.otherwise))
-    if not isinstance(value, Method):
-        return modules.resolve_if_needed(m, value)
+    if type(value) is not Method:
+        return modules.resolve_if_needed(m, value) if type(value) is Unloaded else value
     receiver = value.receiver
     if isinstance(receiver, ListObject) or (isinstance(receiver, Modelled) and receiver.has_method(value.name)):
         return value
@@ -298,7 +305,7 @@ def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
         for_each_alternative(m, without(owner, is_none), lambda each: set_attribute(m, each, name, value))
     elif name == "__class__":
         escape(m, *reflect(m, owner))  # It has other methods from here on.
-    elif isinstance(owner, Instance | Class):
+    elif isinstance(owner, (Instance, Class)):
         cls = owner.cls if isinstance(owner, Instance) else None
         member = class_attribute(cls, name) if cls else UNBOUND
         is_property = isinstance(member, Function) and "property" in member.flavours

@@ -51,7 +51,7 @@ def effects_of(members: Members) -> Possible:
 
 
 def is_box(value: Value) -> bool:
-    return any(isinstance(each, Items | ListObject | DictObject) for each in alternatives(value))
+    return any(isinstance(each, (Items, ListObject, DictObject)) for each in alternatives(value))
 
 
 def possible_through(m: Machine, values: Sequence[Value], members: Members) -> dict[Profiler, Possible]:
@@ -127,7 +127,7 @@ def _onward(
                     members = members_in(footprints.of_attribute(cls.code.definition, str(key), methods, is_box(held)))
                     # A base that cannot be seen may know the attribute. One that can be called is like a method.
                     is_offered = has_unseen_base(cls) or (OFFERED in used and not str(key).startswith("_"))
-                    is_callable = any(isinstance(each, Function | Partial | Method) for each in alternatives(held))
+                    is_callable = any(isinstance(each, (Function, Partial, Method)) for each in alternatives(held))
                     yield held, ANY_MEMBER if is_callable else members | ({OFFERED} if is_offered else set())
             yield from ((each, used) for each in ([cls] if isinstance(value, Instance) else cls.bases))
         case _:

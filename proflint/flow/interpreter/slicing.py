@@ -80,7 +80,7 @@ def _within_reach(m: Machine, summary: Summary, function: Function | None, argum
         values += [
             each
             for each in named
-            if not isinstance(each, Function | Unloaded | Class)
+            if not isinstance(each, (Function, Unloaded, Class))
             or (isinstance(each, Class) and holds_a_profiler(m, each))
         ]
         values += function.defaults.values()
@@ -162,10 +162,10 @@ def _may_use(m: Machine, summary: Summary, values: list[Value]) -> bool:
 def _lies_idle(m: Machine, summary: Summary, value: Value) -> bool:
     """An object with no profiler yet matters only to code that calls a method by which it would get one."""
     known = m.known.slice
-    beside_objects = reachable([value], lambda each: not isinstance(each, Instance | Class))
+    beside_objects = reachable([value], lambda each: not isinstance(each, (Instance, Class)))
     is_direct = any(
         each.is_followed
-        or (isinstance(each, Function | Class) and known.holds(each.code))
+        or (isinstance(each, (Function, Class)) and known.holds(each.code))
         or (isinstance(each, Instance) and BASE in each.cells.values)
         for each in beside_objects
     )
@@ -243,7 +243,7 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
     variables = function.scope.module.cells.values if function else {}
     classes = [each for name in summary.names if isinstance(each := variables.get(name), Class)]
     for holder in [*classes, *reachable([*arguments.values(), *values])]:
-        if isinstance(holder, Instance | Class) and (holder is not receiver or assigns_any):
+        if isinstance(holder, (Instance, Class)) and (holder is not receiver or assigns_any):
             held = holder.cells.values
             names = held if assigns_any and isinstance(holder, Instance) else summary.assigned_attributes & held.keys()
             forget(holder, [name for name in names if isinstance(name, str) and held[name].is_scalar])

@@ -1,7 +1,7 @@
 """Runs statements."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from proflint.flow.domain.conditions import SETTINGS, negate, taint_of
@@ -37,6 +37,7 @@ from proflint.flow.interpreter import (
 )
 from proflint.flow.interpreter.escapes import GROWING_METHODS, constants_in, escape, forget, put
 from proflint.flow.interpreter.machine import Machine, Remainder
+from proflint.source.memory import remembered
 from proflint.syntax import ir
 
 _EXPECTING_FAILURE = ("raises", "assertRaises", "assertRaisesRegex", "assert_raises")
@@ -73,7 +74,7 @@ def names_in(targets: Iterable[ir.Expr]) -> Iterator[str]:
     for target in targets:
         if isinstance(target, ir.Name):
             yield target.id
-        elif isinstance(target, ir.Starred | ir.Display):
+        elif isinstance(target, (ir.Starred, ir.Display)):
             yield from names_in(target.items if isinstance(target, ir.Display) else [target.value])
 
 
@@ -153,7 +154,7 @@ def _delete(m: Machine, statement: ir.Delete) -> None:
 def _augmented_assign(m: Machine, statement: ir.AugmentedAssign) -> None:
     current, operand = expressions.evaluate(m, statement.target), expressions.evaluate(m, statement.value)
     result = expressions.operate(m, statement.operator, current, operand, statement.value)
-    if isinstance(current, ListObject | DictObject) and isinstance(result, type(current)):
+    if isinstance(current, (ListObject, DictObject)) and isinstance(result, type(current)):
         for key, value in result.cells.values.items():
             put(m, current, key, value)
     else:
@@ -203,7 +204,7 @@ def _for(m: Machine, statement: ir.For) -> None:
     control.landing(m, "break", whole)
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def _growing(source: ir.Expr, loop: ir.For) -> list[ir.Expr]:
     """The lists that the loop iterates, also through `enumerate` or the like, and that its own body adds to."""
     if isinstance(source, ir.Call) and source.name in ("enumerate", "zip", "tqdm", "iter"):
@@ -229,16 +230,14 @@ def _is_worth_unrolling(value: Value) -> bool:
         return any(map(_is_worth_unrolling, value.parts()))
     if not isinstance(value, Items) or len(value.items) > MOST_OBJECTS_UNROLLED:
         return False
-    return any(not is_scalar(item) and not isinstance(item, Items | ListObject) for item in value.items)
+    return any(not is_scalar(item) and not isinstance(item, (Items, ListObject)) for item in value.items)
 
 
 def _while(m: Machine, statement: ir.While) -> None:
     site = m.site(statement.start, statement.header_end - 1)
 
     def iteration(index: Value) -> None:
-        control.branch(
-            m, negate(expressions.test(m, statement.test)), lambda: control.jump(m, "finish", site)
-        )
+        control.branch(m, negate(expressions.test(m, statement.test)), lambda: control.jump(m, "finish", site))
         run_block(m, statement.body)
 
     def whole() -> None:
@@ -295,7 +294,7 @@ def _try(m: Machine, statement: ir.Try) -> None:
             recovery(statement.handlers)
 
     def attempt() -> None:
-        only_imports = all(isinstance(each, ir.Import | ir.Assign) for each in statement.body)
+        only_imports = all(isinstance(each, (ir.Import, ir.Assign)) for each in statement.body)
         if not statement.handlers or (only_imports and any(isinstance(each, ir.Import) for each in statement.body)):
             body()  # Profiling is on, so the import works.
         else:
@@ -310,7 +309,7 @@ def _try(m: Machine, statement: ir.Try) -> None:
 def _forgiven(statement: ir.Try) -> frozenset[str]:
     """A broad `except` around a few lines is aimed at them; around a whole program it is not."""
     is_aimed = statement.caught & {"Exception", "BaseException"} and len(statement.body) <= 2
-    is_simple = all(isinstance(each, ir.Assign | ir.AugmentedAssign | ir.Leave) for each in statement.body)
+    is_simple = all(isinstance(each, (ir.Assign, ir.AugmentedAssign, ir.Leave)) for each in statement.body)
     return statement.caught | {"AttributeError"} if is_aimed and is_simple else statement.caught
 
 
@@ -333,7 +332,7 @@ def _import(m: Machine, statement: ir.Import) -> None:
             m.library.attribute(m, m.library.named(binding.module), str(binding.member), _header(m, statement))
         if binding.name != "*":
             bind(m, binding.name, value)
-        elif isinstance(value, External | Unloaded):
+        elif isinstance(value, (External, Unloaded)):
             module = m.frame.scope.module
             module.star_imports.append(value)
             forget(m, module, [name for name in constants_in(module) if modules.may_export(m, value, name)])

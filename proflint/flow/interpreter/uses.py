@@ -1,7 +1,6 @@
 """Uses of a profiler or a label that are not calls: printing, storing and returning it, and some slips."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from proflint.flow.domain.limits import MOST_FACTS
 from proflint.flow.domain.site import Site
@@ -26,6 +25,7 @@ from proflint.flow.interpreter.models import Modelled
 from proflint.flow.interpreter.reach import may_be_read
 from proflint.flow.timeline.events import Absence, Dropped
 from proflint.flow.timeline.tracked import Profiler, SpanLabel
+from proflint.source.memory import remembered
 from proflint.syntax import ir
 
 
@@ -46,7 +46,7 @@ def printed(m: Machine, values: Iterable[Value], site: Site) -> None:
 def kept(m: Machine, value: Value, how: str) -> None:
     """A profiler that is stored or returned is there to be read later, unless nothing in the project could read it."""
     for each in alternatives(value):
-        for profiler in profilers_in(m, each) if isinstance(each, Profiler | Items | ListObject | DictObject) else ():
+        for profiler in profilers_in(m, each) if isinstance(each, (Profiler, Items, ListObject, DictObject)) else ():
             if how != "stored" or may_be_read(m, profiler):
                 m.event("inspect", profiler, profiler.arguments, how)
 
@@ -65,11 +65,11 @@ def maybe_absent(m: Machine, value: Value, site: Site, *, none_fails: bool) -> N
 def ruled_out(m: Machine, test: ir.If, side: bool) -> None:
     """A block that this caller's constants rule out may use a profiler for another caller."""
     values = (m.frame.scope.owner_of(name).cells.values.get(name) for name in _names_in(test, side))
-    for profiler in profilers_in(m, *(each for each in values if isinstance(each, Profiler | Instance | Choice))):
+    for profiler in profilers_in(m, *(each for each in values if isinstance(each, (Profiler, Instance, Choice)))):
         m.event("inspect", profiler, profiler.arguments, "ruled out")
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def _names_in(test: ir.If, side: bool) -> list[str]:
     return sorted(
         {node.id for node in ir.within(*(test.body if side else test.otherwise)) if isinstance(node, ir.Name)}

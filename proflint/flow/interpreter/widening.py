@@ -172,5 +172,5 @@ def _holders(scope: Scope) -> Iterator[tuple[Cells, Holder]]:
     yield from (
         (each.cells, (depth, name))
         for name, each in scope.cells.values.items()
-        if isinstance(each, ListObject | DictObject)
+        if isinstance(each, (ListObject, DictObject))
     )

@@ -134,7 +134,7 @@ def _call_inherited(m: Machine, instance: Instance, name: str, arguments: Argume
     if result := threads.call_inherited(m, instance, name, arguments):
         return result
     # A function given to `apply` or to `register_forward_hook` is called with the module.
-    is_called_back = any(isinstance(each, Function | Partial) for each in arguments.values())
+    is_called_back = any(isinstance(each, (Function, Partial)) for each in arguments.values())
     escape(m, *arguments.values(), *([instance] if is_called_back else []))
     if name in _RETURNING_SELF:
         return instance

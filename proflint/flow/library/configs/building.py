@@ -77,7 +77,7 @@ def _special(written: str, site: Site, name: str, is_interpolated: bool) -> Valu
 def _written(node: Node) -> str:
     if isinstance(node.value, list):
         return f"[{', '.join(map(_written, node.value[:4]))}{', ...' * (len(node.value) > 4)}]"
-    if isinstance(node.value, dict | Opaque) or (isinstance(node.value, int) and abs(node.value) > LARGEST_NUMBER):
+    if isinstance(node.value, (dict, Opaque)) or (isinstance(node.value, int) and abs(node.value) > LARGEST_NUMBER):
         return "..."
     return json.dumps(node.value, ensure_ascii=False).strip('"')
 
@@ -89,7 +89,7 @@ def _raw_entries(m: Machine, source: DictObject) -> tuple[dict[str, Value], bool
 
 
 def _copied(m: Machine, parent: Section, key: str, value: Value) -> Value:
-    if isinstance(value, DictObject | ListObject) and len(parent.path) > 2 * DEEPEST_CONFIG:
+    if isinstance(value, (DictObject, ListObject)) and len(parent.path) > 2 * DEEPEST_CONFIG:
         escape(m, value)  # It holds itself.
         return Unknown()
     if isinstance(value, DictObject):
@@ -137,7 +137,7 @@ def _base_for(m: Machine, target: Section, key: str, present: Value | None, sour
         present = target.read(m, key)
     if present is None:
         present = target.cells.values.get(OTHER_KEYS)
-    if present is None or isinstance(present, Const | Mandatory | ListObject):
+    if present is None or isinstance(present, (Const, Mandatory, ListObject)):
         return None
     return merge_into(m, _child(m, target, key, site), present)
 
@@ -166,7 +166,7 @@ def resolved_copy(m: Machine, value: Value, is_dotted: bool, depth: int = 0) -> 
 
 
 def _is_lazy(value: Value) -> bool:
-    return isinstance(value, Interpolation | Section)
+    return isinstance(value, (Interpolation, Section))
 
 
 def nested(name: str, node: Node) -> Node:

@@ -52,7 +52,7 @@ def assignment(name: str, written: str, site: Site) -> Node:
         value = parse(Document.from_script(written, site.document.file), "omegaconf").value
     except SourceError as error:
         value = Opaque(error.message)
-    is_flat = not isinstance(value, dict | list)
+    is_flat = not isinstance(value, (dict, list))
     return building.nested(name, Node(value if is_flat else Opaque(f"`{name}` is set by an override"), site))
 
 

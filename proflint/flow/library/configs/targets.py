@@ -68,7 +68,7 @@ class Builder:
     def build(self, value: Value, given: Arguments | None = None) -> Value:
         """`given` is the program's own call, for the outermost mapping."""
         m = self._m
-        if not isinstance(value, DictObject | ListObject | Choice):
+        if not isinstance(value, (DictObject, ListObject, Choice)):
             return value
         if value in self._within or len(self._within) > DEEPEST_CONFIG or m.seen.settings_read > MOST_SETTINGS_READ:
             escape(m, value)
@@ -138,7 +138,7 @@ class Builder:
 
     def _call(self, target: Value, arguments: Arguments, is_partial: bool, is_outermost: bool) -> Value:
         m = self._m
-        callee = named(m, target) if target.is_scalar and isinstance(target, Const | Unknown) else target
+        callee = named(m, target) if target.is_scalar and isinstance(target, (Const, Unknown)) else target
         if is_partial:
             return Partial(callee, tuple(arguments.positional), arguments.keywords, arguments.more_keywords)
         with m.using(frame=replace(m.frame, context=m.context_within(arguments.site.document, arguments.site.start))):
@@ -165,7 +165,7 @@ def _instantiate(m: Machine, convention: Convention, arguments: Arguments, confi
         # All that is known of these settings is the name that the program has put in.
         known = control.for_each_alternative(m, m.narrow(name), lambda each: each if text(each) else Unknown())
         config = containers.new_dict(m, {convention.key: known}, has_other_keys=True)
-    if not isinstance(config, DictObject | ListObject):
+    if not isinstance(config, (DictObject, ListObject)):
         if m.known.names.declaring:
             m.need(config)
         return calls.unseen(m, config, arguments, "instantiate")

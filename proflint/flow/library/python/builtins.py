@@ -149,9 +149,9 @@ def _bool(m: Machine, arguments: Arguments) -> Value:
 @models("builtins.int")
 def _int(m: Machine, arguments: Arguments, rounding: Callable[[float], int] = int) -> Value:
     value = arguments.get("", 0)
-    if isinstance(value, Const) and isinstance(value.value, int | float) and abs(value.value) < 1e30:
+    if isinstance(value, Const) and isinstance(value.value, (int, float)) and abs(value.value) < 1e30:
         return Const(rounding(value.value), value.defaults)
-    return value if isinstance(value, Linear | Bounded) else _pure(m, arguments)
+    return value if isinstance(value, (Linear, Bounded)) else _pure(m, arguments)
 
 
 MODELS["math.ceil"] = partial(_int, rounding=math.ceil)

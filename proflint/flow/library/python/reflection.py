@@ -99,7 +99,7 @@ def set_by_name(m: Machine, arguments: Arguments) -> Value | None:
         return NONE
     if owner.is_loaded or isinstance(owner, Unknown):
         containers.set_item(m, owner, name, value)
-    elif isinstance(owner, Instance | Class):
+    elif isinstance(owner, (Instance, Class)):
         owner.cells.is_unreliable = True
     elif isinstance(owner, Modelled):
         owner.assign(m, "__dict__", value)
@@ -119,7 +119,7 @@ def _hasattr(m: Machine, arguments: Arguments) -> Value:
     if not isinstance(owner, Instance):
         return m.derived("hasattr", *arguments.positional, origin=Origin.VERSION)
     current = m.narrow(owner.cells.values.get(name, UNBOUND))
-    return m.fresh() if current is UNBOUND or isinstance(current, Choice | Unknown) else Const(True)
+    return m.fresh() if current is UNBOUND or isinstance(current, (Choice, Unknown)) else Const(True)
 
 
 @models(*within("builtins", "eval breakpoint"), "code.interact", "IPython.embed")

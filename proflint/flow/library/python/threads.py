@@ -72,7 +72,7 @@ def _forget_flags(m: Machine, target: Value) -> None:
 def _calls_around(call: Site) -> list[ir.Call]:
     """Those in the same statement of which it is a part."""
     statement = call.statement
-    nodes = ir.within(statement) if isinstance(statement, ir.Evaluate | ir.Assign | ir.Leave) else ()
+    nodes = ir.within(statement) if isinstance(statement, (ir.Evaluate, ir.Assign, ir.Leave)) else ()
     return [each for each in nodes if isinstance(each, ir.Call) and each.start <= call.start and call.end < each.end]
 
 

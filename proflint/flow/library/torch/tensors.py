@@ -168,7 +168,7 @@ class Sequential(Modelled):
 @models("torch.nn.Sequential")
 def _sequential(m: Machine, arguments: Arguments) -> Value | None:
     """Followed only if a layer is the user's own, or scripted."""
-    has_own_layer = any(isinstance(layer, Instance | Scripted) for layer in arguments.positional)
+    has_own_layer = any(isinstance(layer, (Instance, Scripted)) for layer in arguments.positional)
     return Sequential(arguments.positional) if has_own_layer and not arguments.more_positional else None
 
 
