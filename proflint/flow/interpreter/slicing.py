@@ -6,7 +6,7 @@ is answered by its summary. What that leaves unknown carries a `Gap`, so that an
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from proflint.flow.domain.conditions import Origin
+from proflint.flow.domain.conditions import Gap, Origin
 from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.limits import MOST_CALLS
@@ -24,6 +24,7 @@ from proflint.flow.domain.values import (
     Unknown,
     Unloaded,
     Value,
+    gaps,
     has_unseen_base,
     text,
 )
@@ -220,6 +221,8 @@ def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
 def pass_over(m: Machine, definition: Definition, arguments: Arguments, function: Function | None) -> Value:
     receiver, gap = _receiver(definition, arguments) if function else None, gap_of(definition)
     summary, why = _summary(m, definition, receiver), frozenset({gap})
+    # Asking for the function alone would only show, a pass later, that its arguments are needed too.
+    with_arguments = why.union(each for each in gaps(*arguments.values()) if isinstance(each, Gap))
     m.pass_over(gap)
     m.work(summary.work)
     budgets.assigned(m, summary.assigned_attributes | summary.assigned_globals)
@@ -234,7 +237,8 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
     def forget(holder: Container, names: Iterable[str]) -> None:
         for name in sorted(names):
             unknown = objects.unknown_named(name)
-            unknown.taint = (unknown.taint - {Origin.UNSEEN} | why).union(m.loops)
+            unknown.taint = (unknown.taint - {Origin.UNSEEN} | with_arguments).union(m.loops)
+            unknown.taint |= {each for each in gaps(holder.cells.values.get(name, UNBOUND)) if isinstance(each, Gap)}
             m.store.write(holder.cells, name, unknown)
 
     assigns_any = not _ASSIGNING_BY_NAME.isdisjoint(summary.calls) or "__dict__" in summary.own_attributes
@@ -249,4 +253,4 @@ def pass_over(m: Machine, definition: Definition, arguments: Arguments, function
             forget(holder, [name for name in names if isinstance(name, str) and held[name].is_scalar])
     if function:
         forget(function.scope.module, summary.assigned_globals)
-    return calls.unseen_result(m, Unknown(why), arguments, definition.name)
+    return calls.unseen_result(m, Unknown(with_arguments), arguments, definition.name)
