@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,12 +64,13 @@ def lint_files(
     root_of = root_finder(walked)
     # The files of a project are analysed together unless their settings change what the analysis sees.
     groups: dict[Root, _BySettings] = {}
-    for file in files:
-        config = config_for(file)
-        groups.setdefault(root_of(os.path.dirname(file)), {}).setdefault((config.src, config.torch_version), []).append(
-            file
-        )
-    for root, by_settings in groups.items():
+    for _, neighbours in groupby(files, lambda file: str(file).rpartition(os.sep)[0]):
+        group = list(neighbours)
+        config = config_for(group[0])
+        by_settings = groups.setdefault(root_of(os.path.dirname(group[0])), {})
+        by_settings.setdefault((config.src, config.torch_version), []).extend(group)
+    # The largest goes last, since nothing needs to be cleared away after that one.
+    for root, by_settings in sorted(groups.items(), key=lambda each: sum(map(len, each[1].values()))):
         named = [str(file) for group in by_settings.values() for file in group]
         others = [] if root.folder in walked else root.files(config_for)
         unsaved = [file for file in run.overlays if root_of(os.path.dirname(file)) == root]
@@ -92,7 +94,7 @@ class _Run:
     ) -> None:
         self._config_for, self._given = config_for, given
         self.overlays = {str(file): overlay for file, overlay in overlays.items() if isinstance(overlay, Document)}
-        self._errors = {file: overlay for file, overlay in overlays.items() if isinstance(overlay, SourceError)}
+        self._errors = {str(file): each for file, each in overlays.items() if isinstance(each, SourceError)}
         self.result = LintResult()
         self._has_analysed = False
 
@@ -108,12 +110,14 @@ class _Run:
         self, files: Sequence[Path], search: Search, src: Sequence[Path], version: tuple[int, int] | None
     ) -> None:
         project = Project(src, self.overlays)
-        for file in filter(is_data_path, files):
-            self._parse_if_asked(file, project)
-        code = [file for file in files if not is_data_path(file)]
-        worth_reading = [file for file in code if file in self._errors or search.is_of_interest(str(file))]
-        documents = {str(file): document for file in worth_reading if (document := self._read(file, project))}
-        named = {str(file): None for file in files if file not in self._errors}
+        documents = {}
+        paths = {str(file): file for file in files}
+        for path, file in paths.items():
+            if is_data_path(path):
+                self._parse_if_asked(file, project)
+            elif (path in self._errors or search.is_of_interest(path)) and (document := self._read(file, project)):
+                documents[path] = document
+        named = {path: None for path in paths if path not in self._errors}
         commented = [document for file, document in documents.items() if search.needs_a_look(file)]
         if not commented and not search.suspects and not search.yaml.suspects:
             return
@@ -137,7 +141,7 @@ class _Run:
 
     def _parse_if_asked(self, file: Path, project: Project) -> None:
         """A configuration file that does not parse is a finding only if it was itself named."""
-        is_asked = str(file) in self._given or str(file) in self.overlays or file in self._errors
+        is_asked = str(file) in self._given or str(file) in self.overlays or str(file) in self._errors
         if is_asked and (document := self._read(file, project)):
             from proflint.flow.configs.files import parse
 
@@ -149,8 +153,8 @@ class _Run:
 
     def _read(self, file: Path, project: Project) -> Document | None:
         try:
-            if file in self._errors:
-                raise self._errors[file]
+            if str(file) in self._errors:
+                raise self._errors[str(file)]
             return project.document(file) or read_document(file)
         except SourceError as error:
             self._refuse(file, error)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 Unit = Literal["epoch", "batch", "other-batch", "action", "sometimes"]
@@ -51,6 +52,6 @@ class Hooks:
     removed_hooks: frozenset[str] = frozenset()
     """Hooks that older releases call."""
 
-    @property
+    @cached_property
     def names(self) -> frozenset[str]:
         return self.other_hooks.union(*(hooks_in(script) for script in self.stages.values()))

@@ -58,8 +58,9 @@ class Document:
         self, path: str | Path, source: str, text: str, parts: Sequence[_Part], unseen: Sequence[Unseen] = ()
     ) -> None:
         require_size(len(text), LARGEST_CODE, "the code")
-        self.file = Path(os.path.abspath(path))
-        self.path = display_path(self.file)
+        absolute = os.path.abspath(path)
+        self.file = path if isinstance(path, Path) and str(path) == absolute else Path(absolute)
+        self.path = display_path(absolute)
         """As shown to the user; `os.path.abspath` of it is `file`."""
         self.source = source
         """`text` as the user wrote it, magics included. Offsets into the two agree. A notebook's are not the file's."""

@@ -28,7 +28,7 @@ class Project:
         self._listings: dict[str, set[str]] = {}
         self._roots: dict[str, list[str]] = {}
         self._found: dict[tuple[str, str], str | None] = {}
-        self._documents: dict[Path, Document | None] = {}
+        self._documents: dict[str, Document | None] = {}
         for path, document in overlays.items():
             self._lay_over(path, document)
 
@@ -44,17 +44,16 @@ class Project:
             self._listing(folder).add(name)
             self._found.clear()
 
-    def document(self, file: Path) -> "Document | None":
+    def document(self, file: str | Path) -> "Document | None":
         """An imported module, or None if it cannot be read."""
-        from proflint.source.document import SourceError, read_document
+        if (path := str(file)) not in self._documents:
+            from proflint.source.document import SourceError, read_document
 
-        if file not in self._documents:
             try:
-                document = self._overlays.get(str(file)) or read_document(file)
-                self._documents[file] = document
+                self._documents[path] = self._overlays.get(path) or read_document(Path(path))
             except SourceError:
-                self._documents[file] = None
-        return self._documents[file]
+                self._documents[path] = None
+        return self._documents[path]
 
     def has_file(self, file: str) -> bool:
         return file in self._overlays or os.path.isfile(file)

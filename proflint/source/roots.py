@@ -32,7 +32,7 @@ def root_finder(named_folders: Sequence[str]) -> Callable[[str], Root]:
 
     @cache
     def nearest(folder: str, markers: frozenset[str]) -> str | None:
-        if any(os.path.exists(os.path.join(folder, marker)) for marker in markers):
+        if any(os.access(f"{folder}{os.sep}{marker}", os.F_OK) for marker in markers):
             return folder
         parent = os.path.dirname(folder)
         return None if parent == folder else nearest(parent, markers)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cached_property
+from io import FileIO
 from typing import TYPE_CHECKING
 
 from stringzilla import contains, find
@@ -49,8 +50,8 @@ class _File:
             return self._document.text.encode("utf-8", "replace")
         data = b""
         try:
-            with open(self._path, "rb", buffering=0) as stream:
-                data = stream.read()
+            with FileIO(self._path) as stream:
+                data = stream.readall()
             return Document.from_bytes(data, self._path).text.encode() if is_notebook_path(self._path) else data
         except SourceError:
             return None if _speaks_of_a_profiler(data) else b""

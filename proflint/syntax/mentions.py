@@ -64,6 +64,10 @@ class Mentions:
     def attributes(self) -> frozenset[str]:
         return frozenset(name for chain in self.chains for name in chain[1:])
 
+    def has_attribute(self, name: str) -> bool:
+        """For a name or two, this costs less than `attributes`."""
+        return name in self.code and bool(re.search(rf"\. *{name}\b", self._without_imports))
+
     @cached_property
     def assigned_attributes(self) -> frozenset[str]:
         lists = ",".join(part for part in _target_lists(self.code) if "." in part)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal
@@ -174,6 +175,9 @@ class Definition:
     def named(self, name: str) -> list[Definition]:
         return self._by_name.get(name, [])
 
+    def named_any(self, names: Set[str]) -> list[Definition]:
+        return [each for name in sorted(self._by_name.keys() & names) for each in self._by_name[name]]
+
     @cached_property
     def _by_name(self) -> dict[str, list[Definition]]:
         found: dict[str, list[Definition]] = {}
@@ -190,6 +194,8 @@ class Outline:
         code = bare_code(self.text)
         self.code = code if code.isascii() else re.sub(r"[^\w\x00-\x7f]", " ", code)
         """Also without odd spaces, which only the parser should mind."""
+        self.mentions = Mentions(self.code)
+        """Of the whole file."""
         self.module = Definition(self, "module", "<module>", end=len(text))
         self._mentioning: dict[str, list[Definition]] = {}
 
@@ -212,24 +218,26 @@ class Outline:
     @cached_property
     def variables(self) -> set[str]:
         """The globals that are bound by anything but an import."""
-        declared = Mentions(self.code).declared("global")
+        declared = self.mentions.declared("global")
         return self.module.mentions.bound_beside().union(declared, (each.name for each in self.module.children))
 
     def mentioning(self, name: str) -> list[Definition]:
         """The definitions whose own code has this variable or attribute."""
         if name not in self._mentioning:
-            near = self._spelling(name, [self.module])
+            near = self.spelling(name)
             self._mentioning[name] = [d for d in near if name in d.mentions.names or name in d.mentions.attributes]
         return self._mentioning[name]
 
-    def _spelling(self, name: str, among: list[Definition]) -> Iterator[Definition]:
-        position = -1
-        for each in among:
-            if position < each.start and (position := self.text.find(name, each.start, among[-1].end)) < 0:
-                return
-            if position < each.end:
-                yield each
-                yield from self._spelling(name, each.children)
+    def spelling(self, name: str) -> list[Definition]:
+        """The definitions with this word anywhere in their text, outer ones first."""
+        places = list(_places_of(name, self.text))
+
+        def within(outer: Definition) -> Iterator[Definition]:
+            for each in outer.children:
+                if bisect_left(places, each.start) < bisect_left(places, each.end):
+                    yield from (each, *within(each))
+
+        return [self.module, *within(self.module)] if places else []
 
 
 def outline_of(document: Document) -> Outline:
@@ -243,6 +251,14 @@ outline_by_text = remembered(4096)(Outline)
 def _next_line_within(indent: int) -> re.Pattern[str]:
     """The spaces are spelled out, since `re` would try each shorter count on every line that is indented more."""
     return re.compile(rf"\n(?!{' ' * (indent + 1)}) *\S")
+
+
+def _places_of(word: str, text: str) -> Iterator[int]:
+    start = -1
+    while (start := text.find(word, start + 1)) >= 0:
+        end = start + len(word)
+        if not (text[start - 1 : start].isidentifier() or text[end : end + 1].isidentifier()):
+            yield start
 
 
 def _indent(line: str) -> int:

@@ -13,7 +13,6 @@ from proflint.source.memory import remembered
 from proflint.syntax import ir
 from proflint.syntax.bare_code import bare_code
 from proflint.syntax.errors import ParseError, check_nesting, diagnose, may_nest_too_deeply
-from proflint.syntax.mentions import Mentions
 from proflint.syntax.outline import Outline, outline_of
 from proflint.syntax.stack import with_deep_stack
 
@@ -58,7 +57,7 @@ def _is_python(text: str) -> bool:
 
 
 def _module(outline: Outline) -> ir.Code:
-    return ir.Code("module", "<module>", mentions=Mentions(outline.code), definition=outline.module)
+    return ir.Code("module", "<module>", mentions=outline.mentions, definition=outline.module)
 
 
 @remembered(512)

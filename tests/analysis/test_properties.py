@@ -52,7 +52,7 @@ def test_the_analysis_never_raises_on_the_standard_library(monkeypatch):
 def test_running_every_call_changes_no_finding(monkeypatch):
     """The slice and the summaries save time, and must cost no verdict."""
     sliced = [verdict(path.read_text()) for path in SCRIPTS]
-    monkeypatch.setattr(slicing, "must_run", lambda *_: True)
+    monkeypatch.setattr(slicing, "answer", lambda *_: None)
     assert [path.name for path, each in zip(SCRIPTS, sliced, strict=True) if verdict(path.read_text()) != each] == []
 
 

@@ -180,6 +180,11 @@ def only_gaps(taint: Taint) -> Taint:
     return frozenset(each for each in taint if isinstance(each, (Gap, Doubt)) or each is Origin.CALLER)
 
 
+@lru_cache(maxsize=1024)
+def only_unrun(taint: Taint) -> Taint:
+    return frozenset(each for each in taint if isinstance(each, Gap))
+
+
 def varies(guard: Guard) -> bool:
     """Whether the guard may differ from one iteration of some loop to the next."""
     return LoopId in map(type, taint_of(guard))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import ClassVar, Literal
 
 from proflint.flow.domain.conditions import (
@@ -288,12 +289,12 @@ class Function(Value):
     is_exposed: bool = False
 
     def parts(self) -> Iterator[Value]:
-        return iter([*self.defaults.values(), *self.free_variables().values()])
+        if self.scope.parent is None:
+            return chain(self.defaults.values(), filter(None, map(self.scope.cells.values.get, self.code.free_names)))
+        return chain(self.defaults.values(), self.free_variables().values())
 
     def free_variables(self) -> dict[str, Value]:
         scope, names = self.scope, self.code.free_names
-        if scope.parent is None:
-            return {name: scope.cells.values[name] for name in filter(scope.cells.values.__contains__, names)}
         return {name: value for name in names if (value := scope.owner_of(name).cells.values.get(name))}
 
 

@@ -43,7 +43,6 @@ class ClassEntries:
         self._methods = {
             code.name: code for each in lineage for code in each.code.body.children if code.kind == "function"
         }
-        self._called = set().union(*(each.mentions.attributes - {each.name} for each in self._methods.values()))
         self.holders: set[str] = set()
         """The attributes in which a method has left a profiler."""
         self._is_indirect = self._has_schedule = False
@@ -63,11 +62,14 @@ class ClassEntries:
             listening = {methods[name] for name in framework.names & methods.keys()}
             if not listening & executed:
                 yield partial(self._drive_hooks, framework), frozenset(listening & set(leading) or leading)
-        for method in sorted(leading, key=lambda each: (each.name in _CONSTRUCTORS, each.name in self._called)):
+        for method in sorted(leading, key=lambda each: (each.name in _CONSTRUCTORS, self._is_called(each.name))):
             if method not in executed and method in cls.code.body.children and self._leads(method):
                 yield partial(self._call_one, method), frozenset({method})
         if self.holders and not framework:
             yield self._call_in_any_order, frozenset()
+
+    def _is_called(self, name: str) -> bool:
+        return any(each.name != name and each.mentions.has_attribute(name) for each in self._methods.values())
 
     @property
     def _site(self) -> Site:
@@ -161,10 +163,8 @@ class ClassEntries:
             names |= more
             if self._is_indirect and not self._has_schedule:
                 return [each for name, each in methods.items() if name in more and name not in _CONSTRUCTORS]
-        is_open = {
-            name: not name.startswith("_") or name.endswith("__") or name not in self._called for name in methods
-        }
-        return [each for name, each in methods.items() if name in names and is_open[name] and name not in _CONSTRUCTORS]
+        users = (each for name, each in methods.items() if name in names and name not in _CONSTRUCTORS)
+        return [each for each in users if not (_is_private(each.name) and self._is_called(each.name))]
 
     def _call_in_any_order(self, m: Machine) -> None:
         instance, methods = self._construct_and_age(m), self._users_of_holders()
@@ -195,6 +195,10 @@ class ClassEntries:
             done = [{each.kind for each in events_in(body)} & {"start", "stop"} for body in bodies]
             is_whole = any(done) and all(len(each) != 1 for each in done) and not (loop and self._has_schedule)
             m.seen.outlives_the_entry |= not is_whole and not self._is_indirect
+
+
+def _is_private(name: str) -> bool:
+    return name.startswith("_") and not name.endswith("__")
 
 
 def _keys_assigned(method: ir.Code) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
 
 from proflint import syntax
 from proflint.flow import library
@@ -102,7 +101,7 @@ class ProjectAnalysis:
         """The named YAML files that declare a way to a profiler. Ask once every Python file has been run."""
         declaring = {file for key in KEYS for file, _ in self.index.search.yaml.having(key.encode())}
         files = (file for file in self._names.declaring if file in declaring and file in self._named)
-        documents = (self.index.project.document(Path(file)) for file in files)
+        documents = (self.index.project.document(file) for file in files)
         return [each for each in documents if each]
 
     def unread_declarations(self) -> Iterator[tuple[Site, str]]:

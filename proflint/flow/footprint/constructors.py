@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from proflint.flow.footprint.index import Index
 from proflint.syntax.outline import Definition
@@ -57,7 +56,7 @@ def _is_a_local(chain: tuple[str, ...], user: Definition) -> bool:
 
 def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterator[tuple[Definition, str]]:
     """Each definition with one, and the name under which it has it. That may be in a file that imports it from here."""
-    document = index.project.document(Path(file))
+    document = index.project.document(file)
     outline = index.outline(file) if document and _may_have_one(document.text, vocabulary) else None
     if outline is None:
         return

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from proflint import syntax
@@ -47,7 +46,8 @@ class Index:
         self.ancestors = cache(self._ancestors)
         self.descendants = cache(self._descendants)
         self.family = cache(self._family)
-        self._may_import = cache(self.graph.may_import)
+        self._importing = cache(self.graph.may_import)
+        self.find = cache(self._find)
         self._added_folders = cache(self._search_path)
 
     def among(self, files: Iterable[str]) -> Index:
@@ -67,7 +67,7 @@ class Index:
         return document
 
     def _without_broken_cells(self, file: str) -> Document | None:
-        document = self.project.document(Path(file))
+        document = self.project.document(file)
         if document and document.is_notebook:
             document, self.cell_errors[file] = without_broken_cells(document)
         return document
@@ -82,7 +82,7 @@ class Index:
         except syntax.ParseError:
             return None
 
-    def find(self, importer: str, module: str, level: int) -> str | None:
+    def _find(self, importer: str, module: str, level: int) -> str | None:
         """The file that an import leads to."""
         first, last = ([], []) if level else self._added_folders(importer)
         project = self.project
@@ -133,7 +133,9 @@ class Index:
     def _resolve(self, file: str, path: tuple[str, ...]) -> Symbol:
         """Follows re-exports, as far as each has one meaning."""
         symbol, visited = self._descend(file, path), set()
-        while symbol.file and symbol.path and symbol not in visited and (outline := self.outline(symbol.file)):
+        while symbol.file and symbol.path and symbol not in visited:
+            if not self._may_import(symbol.file, symbol.path[0]) or not (outline := self.outline(symbol.file)):
+                break
             visited.add(symbol)
             sources = list(self.imported(symbol.file, symbol.path))
             if symbol.path[0] not in outline.imports:
@@ -142,6 +144,10 @@ class Index:
                 break
             symbol = sources[0]
         return symbol
+
+    def _may_import(self, file: str, name: str) -> bool:
+        searched = self.search.files.get(file)
+        return searched is None or name in searched.imported_names or "*" in searched.imported_names
 
     def may_export(self, symbol: Symbol, visited: tuple[Symbol, ...] = ()) -> bool:
         outline = self.outline(symbol.file) if symbol.file and symbol.path and symbol not in visited else None
@@ -169,11 +175,11 @@ class Index:
         found: dict[tuple[Definition, str], None] = {}
         for outline, alias in self.spellings(file, name):
             users = [d for d in outline.mentioning(alias) if alias in d.mentions.names]
-            users += [d for d in outline.definitions if any(base[0] == alias for base in d.bases)]
+            users += [d for d in outline.spelling(alias) if any(base[0] == alias for base in d.bases)]
             found.update(dict.fromkeys((each, alias) for each in users))
             for other in self._importers(outline, alias):
                 target = (outline.file, alias)
-                for each in [*other.mentioning(alias), *(d for d in other.definitions if d.kind == "class")]:
+                for each in other.spelling(alias) if other.mentions.has_attribute(alias) else ():
                     chains = [chain for chain in (*each.mentions.chains, *each.bases) if alias in chain[1:]]
                     if any(
                         (s.file, *s.path[:1]) == target for chain in chains for s in self.imported(other.file, chain)
@@ -196,7 +202,7 @@ class Index:
 
     def _find_importers(self, outline: Outline, name: str) -> list[Outline]:
         """The files that may import `name` from this one."""
-        near = {*self._may_import(outline.file), *self.graph.inside(outline.file)} - {outline.file}
+        near = {*self._importing(outline.file), *self.graph.inside(outline.file)} - {outline.file}
         return list(filter(None, map(self.outline, sorted(self.search.with_word(name, near)))))
 
     def with_foreign_attribute(self, name: str, home: str) -> Iterator[Outline]:
@@ -221,7 +227,9 @@ class Index:
 
         def subclasses(base: Definition) -> list[Definition]:
             top = base.owner or base
-            return [each for each, _ in self.users(top.file, top.name) if base in self._bases(each)]
+            spellings = self.spellings(top.file, top.name)
+            near = ((other, alias) for each, alias in spellings for other in (each, *self._importers(each, alias)))
+            return [each for other, alias in near for each in other.spelling(alias) if base in self._bases(each)]
 
         return closure([cls], subclasses)
 

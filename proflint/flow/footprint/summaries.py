@@ -7,14 +7,18 @@ import builtins
 import keyword
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 from proflint.flow.domain.conditions import Gap
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import Const, identity
 from proflint.flow.domain.work import HANDING_OFF, WorkKind, work_of_function, work_of_method
+from proflint.source.memory import remembered
 from proflint.syntax.outline import Definition
 
 _EXITS = words("exit _exit quit")
+_IDLE = frozenset([*keyword.kwlist, *dir(builtins)]) - {"next"}
 
 
 @dataclass
@@ -50,15 +54,18 @@ def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) ->
     summary = Summary(definitions=list(functions))
     seen = set(summary.definitions)
     home = summary.definitions[0].file if seen else ""
+    kinds: set[WorkKind] = set()
     for function in summary.definitions:
         mentions, module = function.mentions, function.outline.module
-        own = {chain[1:2] for chain in mentions.chains if chain[0] == function.receiver}
+        receiver = function.receiver
+        own = {chain[1:2] for chain in mentions.chains if chain[0] == receiver} if receiver else set()
         if function.owner in classes:
             summary.own_attributes.update(*own)
             summary.hands_self_on |= () in own
         lineage = classes if function.owner in classes else [function.owner] if function.owner else []
-        callees = [method for cls in lineage for names in sorted(own) for name in names for method in cls.named(name)]
-        for each in (each for name in sorted(mentions.names) for each in module.named(name)):
+        attributes = frozenset[str]().union(*own)
+        callees = [method for cls in lineage for method in cls.named_any(attributes)]
+        for each in module.named_any(mentions.names):
             methods = (m for m in each.children if m.name in mentions.attributes or m.name.endswith("init__"))
             callees += methods if each.kind == "class" else [each]
         callees = [each for each in dict.fromkeys(callees) if each.kind == "function"]
@@ -68,8 +75,8 @@ def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) ->
         for chain in mentions.calls:
             summary.calls.add(chain[-1])
             summary.hands_off |= chain[-1] in HANDING_OFF and chain != ("map",)
-            if not (chain[-1] in followed and len(chain) <= 2 and chain[0] in (function.receiver, chain[-1])):
-                summary.work |= _work(function, chain)
+            if not (chain[-1] in followed and len(chain) <= 2 and chain[0] in (receiver, chain[-1])):
+                kinds.add(_work(function, chain))
         summary.computes_names |= "getattr" in mentions.names and function.computes_names
         summary.has_loop |= not mentions.names.isdisjoint(("for", "while"))
         always_raises = function.last_statement.startswith("raise") and "return" not in mentions.names
@@ -79,18 +86,21 @@ def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) ->
         if function.file == home:
             summary.names |= mentions.names
             summary.assigned_globals |= mentions.assigned_outside
+    summary.work = reduce(or_, kinds, summary.work)
     return summary
 
 
 def _work(function: Definition, chain: tuple[str, ...]) -> WorkKind:
-    if len(chain) == 1 and (keyword.iskeyword(chain[0]) or hasattr(builtins, chain[0])) and chain[0] != "next":
+    if len(chain) == 1 and chain[0] in _IDLE:
         return WorkKind.NONE
-    for each in function.outline.imports.get(chain[0], ())[:1]:
-        if (work := work_of_function(".".join(filter(None, (each.module, each.member, *chain[1:]))))) is not None:
+    if bindings := function.outline.imports.get(chain[0]):
+        name = ".".join(filter(None, (bindings[0].module, bindings[0].member, *chain[1:])))
+        if (work := work_of_function(name)) is not None:
             return work
     return work_of_method(chain[-1])
 
 
+@remembered(4096)
 def gap_of(definition: Definition) -> Gap:
     owner = (definition.owner.name,) if definition.owner else ()
     return Gap(definition.file, owner if definition.name == "__init__" and owner else (*owner, definition.name))

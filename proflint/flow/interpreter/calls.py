@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from proflint.flow.domain.conditions import Origin, has_gap, only_gaps
+from proflint.flow.domain.conditions import LoopId, Origin, Taint, has_gap, only_gaps
+from proflint.flow.domain.hints import is_settings_name
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -45,18 +46,19 @@ from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
 from proflint.flow.interpreter.reach import FOR_USERS
 from proflint.source.data_files import is_data_path
+from proflint.source.memory import remembered
 
 _LAYER = re.compile(r"torch\.nn\.(?!Parameter|Buffer)[A-Z]\w+")
 
 
 def call(m: Machine, callee: Value, arguments: Arguments) -> Value:
     result: Value | None = None
+    if type(callee) is Method:
+        return _call_unknown_method(m, callee, arguments)
+    if type(callee) is External:
+        arguments.callee = callee.name
+        return m.library.call(m, callee, arguments)
     match callee:
-        case Method():
-            return _call_unknown_method(m, callee, arguments)
-        case External():
-            arguments.callee = callee.name
-            return m.library.call(m, callee, arguments)
         case Choice():
             return control.for_each_alternative(m, control.without(callee, is_none), lambda f: call(m, f, arguments))
         case Partial():
@@ -115,18 +117,17 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
 
 def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "", callee: Value = NONE) -> Unknown:
     """Knowing more of the arguments would tell nothing, so only the gaps of `source` carry over."""
-    named, values = objects.unknown_named(name), arguments.values()
-    result = m.fresh(named, callee, *values, origin=Origin.UNSEEN)
-    given, kept = only_gaps(result.taint), gaps(source)
-    if given != kept:
-        result.taint = result.taint - given | kept
-    if has_gap(kept) and Origin.UNSEEN not in taint(source):
-        result.taint -= {Origin.UNSEEN}
-    result.is_settings = named.is_settings
-    result.is_wrapper = any(map(is_function, values))
-    result.is_module = isinstance(callee, External) and bool(_LAYER.fullmatch(callee.name))
-    result.is_new = name[:1].isupper() or name == "load_from_checkpoint"
-    return result
+    values = arguments.values()
+    found = _taint_of_result(name, taint(callee, *values), gaps(source), Origin.UNSEEN in taint(source), *m.loops)
+    is_new = name[:1].isupper() or name == "load_from_checkpoint"
+    is_module = type(callee) is External and bool(_LAYER.fullmatch(callee.name))
+    return Unknown(found, is_settings_name(name), is_new, any(map(is_function, values)), is_module)
+
+
+@remembered(4096)
+def _taint_of_result(name: str, given: Taint, kept: Taint, is_from_unseen_code: bool, *loops: LoopId) -> Taint:
+    found = (given - only_gaps(given)).union(kept, loops, objects.unknown_named(name).taint)
+    return found - {Origin.UNSEEN} if has_gap(kept) and not is_from_unseen_code else found | {Origin.UNSEEN}
 
 
 def is_function(value: Value) -> bool:
@@ -171,8 +172,8 @@ def _call_function(m: Machine, function: Function, arguments: Arguments) -> Valu
         return None
     if definition and (result := m.library.call_helper(m, definition, arguments)):
         return result
-    if definition and not slicing.must_run(m, function, definition, arguments):
-        return slicing.pass_over(m, definition, arguments, function)
+    if definition and (result := slicing.answer(m, function, definition, arguments)):
+        return result
     # One decorator's wrapper can be entered for two different functions; that is no recursion.
     if (function.code, function.scope) in m.active or not slicing.is_affordable(m, function, arguments):
         return None

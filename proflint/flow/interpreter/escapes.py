@@ -45,6 +45,9 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
     """From here on, unseen code holds `values`, and uses these members. `why` has its gaps, if it is only not run."""
     are_scalars = True
     for value in values:
+        if type(value) is Unknown:
+            m.seen.texts_used.add(value)
+            continue
         are_scalars &= value.is_scalar
         if isinstance(spelled := value.as_text(), (Unknown, Const)):
             m.seen.texts_used.add(identity(spelled))
@@ -57,11 +60,12 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
     if are_scalars:
         return
     reached = reachable(values, lambda each: not (isinstance(each, (Function, Class)) and each.is_exposed))
-    # A list that is only held by what escapes is seldom changed, unless it waits to be filled.
-    may_fill_lists = any(map(_fills_lists, reached)) or any(isinstance(each, DictObject) for each in values)
+    if lists := [each for each in reached if type(each) is ListObject and not each.cells.is_unreliable]:
+        # A list that is only held by what escapes is seldom changed, unless it waits to be filled.
+        may_fill = DictObject in map(type, values) or any(map(_fills_lists, reached))
+        for each in lists:
+            each.cells.is_unreliable = may_fill or integer(each.cells.values.get("length")) == 0
     for value in reached:
-        if isinstance(value, ListObject) and (may_fill_lists or integer(value.cells.values.get("length")) == 0):
-            value.cells.is_unreliable = True
         if isinstance(value, (Function, Class)):
             _expose_variables(value)
         elif isinstance(value, (Instance, DictObject, ListObject)):
@@ -69,7 +73,7 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             value.cells.gaps |= why
         elif isinstance(value, Modelled):
             value.expose()
-    if m.tracks_objects:
+    if holds_a_profiler(m, *values):
         statement = m.frame.statement
         for profiler, possible in possible_through(m, values, members).items():
             place = Arguments(m.site(statement.start, statement.header_end) if statement else profiler.site)
@@ -90,7 +94,7 @@ def reflect(m: Machine, value: Value) -> list[Value]:
 def _fills_lists(value: Value) -> bool:
     if isinstance(value, Method):
         return value.name in GROWING_METHODS
-    return isinstance(value, (Function, Class)) and not GROWING_METHODS.isdisjoint(value.code.mentions.attributes)
+    return isinstance(value, (Function, Class)) and any(map(value.code.mentions.has_attribute, GROWING_METHODS))
 
 
 def constants_in(scope: Scope) -> list[str]:

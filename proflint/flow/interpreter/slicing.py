@@ -5,8 +5,10 @@ is answered by its summary. What that leaves unknown carries a `Gap`, so that an
 """
 
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain, repeat
+from typing import NamedTuple
 
-from proflint.flow.domain.conditions import Gap, Origin
+from proflint.flow.domain.conditions import Origin, Taint, only_unrun, union
 from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.limits import MOST_CALLS
@@ -15,6 +17,7 @@ from proflint.flow.domain.values import (
     UNBOUND,
     Arguments,
     Class,
+    Const,
     Container,
     Function,
     Instance,
@@ -35,55 +38,70 @@ from proflint.flow.interpreter.escapes import GROWING_METHODS, escape, holds_a_p
 from proflint.flow.interpreter.machine import Machine, NotRun
 from proflint.flow.timeline.events import Wait
 from proflint.flow.timeline.tracked import Profiler
+from proflint.source.memory import remembered
 from proflint.syntax.outline import Definition
 
 _ASSIGNING_BY_NAME = words("setattr __setattr__ vars")
 
 
+class Call(NamedTuple):
+    """Of a function outside the slice."""
+
+    summary: Summary
+    arguments: Arguments
+    function: Function | None
+    """None if its module is not loaded."""
+    receiver: Instance | None
+    within_reach: list[Value]
+
+
 def is_followed(m: Machine, *values: Value) -> bool:
     """Whether they lead to a profiler, to code in the slice, or to a library object that a call may change."""
     for value in values:
-        if isinstance(value, Unloaded):
+        if type(value) is Unloaded:
             file, path = modules.symbol_of(m, value)
             if (file, *path[:1]) in m.known.slice.globals:
                 return True
-        elif (spelled := text(value)) and m.known.names.leads(spelled, m.home):
+        elif type(value) is Const and m.known.names.leads(text(value), m.home):
             return True
     return m.followed_finder.finds_any(values)
 
 
-def _receiver(definition: Definition, arguments: Arguments) -> Instance | None:
-    first = arguments.positional[0] if definition.receiver and arguments.positional else None
-    return first if isinstance(first, Instance) and first.cls else None
+def answer(m: Machine, function: Function, definition: Definition, arguments: Arguments) -> Value | None:
+    """By the function's summary, or None if it must be run."""
+    first = arguments.positional[0] if arguments.positional else None
+    # One that is handed a function may be a decorator, whose wrapper will call what it is given.
+    if definition in m.known.slice or gap_of(definition) in m.demanded or type(first) is Function:
+        return None
+    receiver = first if definition.receiver and type(first) is Instance and first.cls else None
+    summary = m.known.footprints.summary((definition,), _outlined(receiver.cls) if receiver and receiver.cls else ())
+    call = Call(summary, arguments, function, receiver, _within_reach(m, summary, function, arguments))
+    return None if _must_run(m, call, function) else _pass_over(m, call)
 
 
-def _summary(m: Machine, definition: Definition, receiver: Instance | None) -> Summary:
-    lineage = receiver.cls.visible_lineage() if receiver and receiver.cls else []
-    classes = tuple(each.code.definition for each in lineage if each.code.definition)
-    return m.known.footprints.summary((definition,), classes)
+@remembered(256)
+def _outlined(cls: Class) -> tuple[Definition, ...]:
+    return tuple(each.code.definition for each in cls.visible_lineage() if each.code.definition)
 
 
 def _within_reach(m: Machine, summary: Summary, function: Function | None, arguments: Arguments) -> list[Value]:
     """The values that a call can get at. Of an object that it does not hand on, only the attributes it names."""
-    definition, values = summary.definitions[0], list[Value]()
-    names = [*definition.parameters, *[""] * len(arguments.positional)]
-    for name, value in [*zip(names, arguments.positional, strict=False), *arguments.keywords.items()]:
-        if not isinstance(value, Instance) or name not in definition.parameters:
+    definition, values = summary.definitions[0], []
+    names = chain(definition.parameters, repeat(""))
+    for name, value in chain(zip(names, arguments.positional, strict=False), arguments.keywords.items()):
+        if type(value) is not Instance or name not in definition.parameters:
             values.append(value)
         elif name == definition.receiver and value.cls:
             values += [value] if summary.hands_self_on else _held(value, summary.own_attributes, True)
         else:
-            used = {chain[1:2] for chain in definition.mentions.chains if chain[0] == name}
+            used = {each[1:2] for each in definition.mentions.chains if each[0] == name}
             values += [value] if () in used else _held(value, {each for (each,) in used}, False)
     if function:
         variables = function.scope.module.cells.values
-        named = (variables[name] for name in sorted(summary.names & variables.keys()))
-        values += [
-            each
-            for each in named
-            if not isinstance(each, (Function, Unloaded, Class))
-            or (isinstance(each, Class) and holds_a_profiler(m, each))
-        ]
+        for name in sorted(variables.keys() & summary.names):
+            kind = type(value := variables[name])
+            if kind is not Function and kind is not Unloaded and (kind is not Class or holds_a_profiler(m, value)):
+                values.append(value)
         values += function.defaults.values()
     return values
 
@@ -91,13 +109,14 @@ def _within_reach(m: Machine, summary: Summary, function: Function | None, argum
 def _held(instance: Instance, names: set[str], has_methods: bool) -> Iterator[Value]:
     """`has_methods` says that a summary covers the object's own methods."""
     for name in sorted(names):
-        member = objects.class_attribute(instance.cls, name) if instance.cls else UNBOUND
-        is_method = isinstance(member, Function)
         if name in instance.cells.values:
             yield instance.cells.values[name]
-        elif is_method and has_methods:
             continue
-        elif (
+        member = objects.class_attribute(instance.cls, name) if instance.cls else UNBOUND
+        is_method = isinstance(member, Function)
+        if is_method and has_methods:
+            continue
+        if (
             is_method
             or name == "__dict__"
             or (instance.cls and (has_unseen_base(instance.cls) or BASE in instance.cells.values))
@@ -107,24 +126,13 @@ def _held(instance: Instance, names: set[str], has_methods: bool) -> Iterator[Va
             yield member
 
 
-def must_run(m: Machine, function: Function, definition: Definition, arguments: Arguments) -> bool:
-    if definition in m.known.slice or gap_of(definition) in m.demanded:
-        return True
-    if any(isinstance(each, Function) for each in arguments.positional[:1]):
-        return True  # A decorator, whose wrapper will call what it is given.
-    receiver = _receiver(definition, arguments)
-    summary = _summary(m, definition, receiver)
-    if (
-        receiver
-        and receiver.cls
-        and "__init__" in summary.own_attributes
-        and fields.generating_class(receiver.cls, is_inherited=True)
-    ):
+def _must_run(m: Machine, call: Call, function: Function) -> bool:
+    summary, cls = call.summary, call.receiver and call.receiver.cls
+    if cls and "__init__" in summary.own_attributes and fields.generating_class(cls, is_inherited=True):
         return True  # It may call an `__init__` that has no source to sum up.
-    if (receiver and _may_register(m, definition, arguments)) or _calls_a_holder(m, summary, function):
+    if (cls and _may_register(m, summary, call.arguments)) or _calls_a_holder(m, summary, function):
         return True
-    values = _within_reach(m, summary, function, arguments)
-    return (m.tracks_objects and summary.may_not_return) or _may_use(m, summary, values)
+    return (m.tracks_objects and summary.may_not_return) or _may_use(m, summary, call.within_reach)
 
 
 def _calls_a_holder(m: Machine, summary: Summary, function: Function) -> bool:
@@ -132,7 +140,7 @@ def _calls_a_holder(m: Machine, summary: Summary, function: Function) -> bool:
     if not m.tracks_objects or summary.calls.isdisjoint(m.known.slice.global_names):
         return False
     variables, file = function.scope.module.cells.values, summary.definitions[0].file
-    for first, *rest in (chain for each in summary.definitions if each.file == file for chain in each.mentions.calls):
+    for first, *rest in (call for each in summary.definitions if each.file == file for call in each.mentions.calls):
         if isinstance(imported := variables.get(first), Unloaded):
             other, path = modules.symbol_of(m, Unloaded(imported.file, (*imported.path, *rest)))
             module = m.modules.get(other) if other and path else None
@@ -141,10 +149,12 @@ def _calls_a_holder(m: Machine, summary: Summary, function: Function) -> bool:
     return False
 
 
-def _may_register(m: Machine, method: Definition, arguments: Arguments) -> bool:
+def _may_register(m: Machine, summary: Summary, arguments: Arguments) -> bool:
     """Whether it may put a hook in a list of its object."""
-    grows = any(each[0] == method.receiver and each[-1] in GROWING_METHODS for each in method.mentions.calls)
-    return grows and has_a_hook(m, arguments.values()[1:])
+    if GROWING_METHODS.isdisjoint(summary.calls) or not has_a_hook(m, arguments.values()[1:]):
+        return False
+    method = summary.definitions[0]
+    return any(each[0] == method.receiver and each[-1] in GROWING_METHODS for each in method.mentions.calls)
 
 
 def has_a_hook(m: Machine, values: Iterable[Value]) -> bool:
@@ -155,9 +165,9 @@ def has_a_hook(m: Machine, values: Iterable[Value]) -> bool:
 
 
 def _may_use(m: Machine, summary: Summary, values: list[Value]) -> bool:
-    if any(each in m.known.slice.routes for each in summary.definitions):
+    if not m.known.slice.routes.keys().isdisjoint(summary.definitions):
         return True
-    return any(is_followed(m, each) and not _lies_idle(m, summary, each) for each in values)
+    return is_followed(m, *values) and any(is_followed(m, each) and not _lies_idle(m, summary, each) for each in values)
 
 
 def _lies_idle(m: Machine, summary: Summary, value: Value) -> bool:
@@ -181,10 +191,13 @@ def _lies_idle(m: Machine, summary: Summary, value: Value) -> bool:
 
 def is_affordable(m: Machine, function: Function, arguments: Arguments) -> bool:
     """Charges a call to the profilers that it is handed, or else to the outermost call that led to it."""
-    outermost = list(arguments.site.call_stack())[-1]
+    outermost, counts = arguments.site, m.seen.calls
+    while outermost.caller:
+        outermost = outermost.caller
     accounts: list[Hashable] = [*profilers_in(m, *arguments.values())] or [(outermost.document, outermost.start)]
-    m.seen.calls.update(accounts)
-    if any(m.seen.calls[each] <= MOST_CALLS for each in accounts):
+    for each in accounts:
+        counts[each] += 1
+    if min(map(counts.__getitem__, accounts)) <= MOST_CALLS:
         return True
     m.seen.too_costly.update(each for each in accounts if isinstance(each, Profiler))
     return False
@@ -198,7 +211,7 @@ def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
         if len(functions) == 1 and (result := m.library.call_helper(m, functions[0], arguments)):
             return result
         values = arguments.values()
-        summaries = [_summary(m, each, None) for each in functions]
+        summaries = [m.known.footprints.summary((each,), ()) for each in functions]
         # An object that keeps what it is handed may use it from any of its methods.
         classes = [
             m.known.index.ancestors(each) for each in definitions if each.kind == "class" and is_followed(m, *values)
@@ -212,45 +225,53 @@ def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
         if is_used or (m.tracks_objects and functions and any(each.may_not_return for each in summaries)):
             resolved = modules.resolve(m, callee)
         elif len(functions) == 1:
-            return pass_over(m, functions[0], arguments, None)
+            within_reach = _within_reach(m, summaries[0], None, arguments)
+            return _pass_over(m, Call(summaries[0], arguments, None, None, within_reach))
     if isinstance(resolved, Unloaded):
         return calls.unseen(m, callee, arguments, callee.path[-1] if callee.path else "")
     return calls.call(m, resolved, arguments)
 
 
-def pass_over(m: Machine, definition: Definition, arguments: Arguments, function: Function | None) -> Value:
-    receiver, gap = _receiver(definition, arguments) if function else None, gap_of(definition)
-    summary, why = _summary(m, definition, receiver), frozenset({gap})
-    # Asking for the function alone would only show, a pass later, that its arguments are needed too.
-    with_arguments = why.union(each for each in gaps(*arguments.values()) if isinstance(each, Gap))
+def _pass_over(m: Machine, call: Call) -> Value:
+    summary, arguments, values = call.summary, call.arguments, call.within_reach
+    gap = gap_of(summary.definitions[0])
+    why = frozenset({gap})
     m.pass_over(gap)
     m.work(summary.work)
-    budgets.assigned(m, summary.assigned_attributes | summary.assigned_globals)
+    if m.budgets:
+        budgets.assigned(m, summary.assigned_attributes | summary.assigned_globals)
     if not WAITING.isdisjoint(summary.calls):
         m.record(Wait(tuple(m.loops)))
-    values = _within_reach(m, summary, function, arguments)
-    sees_a_loader = "DataLoader" in summary.calls or any(isinstance(each, Series) and each.is_loader for each in values)
+    sees_a_loader = "DataLoader" in summary.calls or any(each.is_loader for each in values if type(each) is Series)
     m.seen.not_run.append(NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects, m.seen.open_profilers > 0))
     escape(m, *values, why=why)
     m.seen.texts_used |= summary.texts
+    # Asking for the function alone would only show, a pass later, that its arguments are needed too.
+    why = union(why, only_unrun(gaps(*arguments.values())))
+    _forget_assigned(m, call, why)
+    return calls.unseen_result(m, Unknown(why), arguments, summary.definitions[0].name)
+
+
+def _forget_assigned(m: Machine, call: Call, why: Taint) -> None:
+    summary, receiver, function = call.summary, call.receiver, call.function
 
     def forget(holder: Container, names: Iterable[str]) -> None:
         for name in sorted(names):
-            unknown = objects.unknown_named(name)
-            unknown.taint = (unknown.taint - {Origin.UNSEEN} | with_arguments).union(m.loops)
-            unknown.taint |= {each for each in gaps(holder.cells.values.get(name, UNBOUND)) if isinstance(each, Gap)}
+            unknown, earlier = objects.unknown_named(name), only_unrun(gaps(holder.cells.values.get(name, UNBOUND)))
+            unknown.taint = (unknown.taint - {Origin.UNSEEN}).union(why, earlier, m.loops)
             m.store.write(holder.cells, name, unknown)
 
     assigns_any = not _ASSIGNING_BY_NAME.isdisjoint(summary.calls) or "__dict__" in summary.own_attributes
-    if receiver:
-        forget(receiver, summary.assigned_attributes & summary.own_attributes)
-    variables = function.scope.module.cells.values if function else {}
-    classes = [each for name in summary.names if isinstance(each := variables.get(name), Class)]
-    for holder in [*classes, *reachable([*arguments.values(), *values])]:
-        if isinstance(holder, (Instance, Class)) and (holder is not receiver or assigns_any):
-            held = holder.cells.values
-            names = held if assigns_any and isinstance(holder, Instance) else summary.assigned_attributes & held.keys()
-            forget(holder, [name for name in names if isinstance(name, str) and held[name].is_scalar])
-    if function:
+    if assigns_any or summary.assigned_attributes:
+        if receiver:
+            forget(receiver, summary.assigned_attributes & summary.own_attributes)
+        variables = function.scope.module.cells.values if function else {}
+        classes = [variables[name] for name in variables.keys() & summary.names if type(variables[name]) is Class]
+        for holder in [*classes, *reachable([*call.arguments.values(), *call.within_reach])]:
+            if isinstance(holder, (Instance, Class)) and (holder is not receiver or assigns_any):
+                held = holder.cells.values
+                is_open = assigns_any and isinstance(holder, Instance)
+                names = held if is_open else held.keys() & summary.assigned_attributes
+                forget(holder, [name for name in names if isinstance(name, str) and held[name].is_scalar])
+    if function and summary.assigned_globals:
         forget(function.scope.module, summary.assigned_globals)
-    return calls.unseen_result(m, Unknown(with_arguments), arguments, definition.name)

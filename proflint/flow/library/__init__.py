@@ -185,6 +185,7 @@ _PATTERNS = (
     r"\.profiler(?:_legacy)?\b(?![\s\\]*\.)(?<!self\.profiler)",
     r"torch[\w.]*\W+import\b(?:[^\n(]*|\s*\([^)]*)\bprofiler",
 )
+"""Apart, each begins with a literal, which `re` finds fast."""
 VOCABULARY = Vocabulary(
     canonical,
     dict.fromkeys(
@@ -199,7 +200,7 @@ VOCABULARY = Vocabulary(
     {package: method for each in FRAMEWORKS for package, method in each.profiling_methods.items()},
     "torch.profiler.record_function",
     [
-        ("torch", re.compile("|".join(_PATTERNS))),
+        *(("torch", re.compile(each)) for each in _PATTERNS),
         *((package, re.compile(pattern)) for each in FRAMEWORKS for package, pattern in each.patterns.items()),
     ],
     frozenset(name for each in FRAMEWORKS if each.hooks for name in each.hooks.names),

@@ -108,7 +108,7 @@ def _assumptions(history: History, kinds: tuple[EventKind, ...]) -> dict[Conditi
 
 def _add(flows: Flows, more: Flows) -> Flows:
     for label, state in more.items():
-        flows[label] = state.join(flows.get(label))
+        flows[label] = state.join(flows[label]) if label in flows else state
     return flows
 
 
@@ -144,7 +144,7 @@ class _Replay:
             if position > last and body[position].profilers and not state.status & Status.RUNNING:
                 flows[None] = state
                 break
-            if None not in _add(flows, self._node(body[position], state)):
+            if None not in _add(flows, self._block([body[position]], state)):
                 break
         history.endings += [flows[label] for label in (None, EXITED) if label in flows and flows[label].status]
 
@@ -153,25 +153,26 @@ class _Replay:
 
     def _block(self, nodes: list[Node], state: State) -> Flows:
         flows: Flows = {}
+        self._visits_left -= len(nodes)
+        if self._visits_left < 0:
+            raise _TooTangled
         for node in nodes:
-            result = self._node(node, state)
+            is_own = self._profiler in node.profilers
+            if not is_own:
+                if node.work and not self._is_quiet:
+                    self._note_work(node, state)
+                if not node.jumps and not (node.profilers and state.status is Status.RUNNING):
+                    continue
+            result = self._node(node, state, is_own)
             following = result.pop(None, None)
-            _add(flows, result)
+            flows = _add(flows, result) if flows else result
             if following is None:
                 return flows
             state = following
         flows[None] = state
         return flows
 
-    def _node(self, node: Node, state: State) -> Flows:
-        self._visits_left -= 1
-        if self._visits_left < 0:
-            raise _TooTangled
-        is_own = self._profiler in node.profilers
-        if not is_own:
-            self._note_work(node, state)
-            if not node.jumps and not (node.profilers and state.status is Status.RUNNING):
-                return {None: state}
+    def _node(self, node: Node, state: State, is_own: bool) -> Flows:
         match node:
             case Event():
                 return {None: self._event(node, state) if is_own else self._foreign_event(node, state)}
@@ -198,12 +199,13 @@ class _Replay:
         raise AssertionError(node)
 
     def _note_work(self, node: Node, state: State) -> None:
-        if not node.work or state.status == ABSENT or self._is_quiet:
+        if state.status == ABSENT:
             return
         history, status = self._history, state.status
         work = node.work if self._thread is history.thread else WorkKind.ELSEWHERE
         history.work_by_status[status] = history.work_by_status.get(status, WorkKind.NONE) | work
-        self._note_loops(node, state)
+        if node.has_loop:
+            self._note_loops(node, state)
         if status != Status.STOPPED:
             is_call = bool(node.work & WorkKind.CALL)
             if is_call and status == Status.RUNNING and history.moments_before_work is None:

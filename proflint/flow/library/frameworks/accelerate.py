@@ -151,6 +151,6 @@ def _accelerator(m: Machine, arguments: Arguments) -> Value:
 FRAMEWORK = Framework(
     spellings={r"^accelerate\.(?:\w+\.)+(Accelerator|ProfileKwargs)$": r"accelerate.\1"},
     constructors={"accelerate.ProfileKwargs": ""},
-    patterns={"accelerate": r"ProfileKwargs|\.profile\s*\("},
+    patterns={"accelerate": r"rofile(?:Kwargs|(?<=\.profile)\s*\()"},
     profiling_methods={"accelerate": "profile"},
 )

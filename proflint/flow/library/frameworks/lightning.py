@@ -429,7 +429,7 @@ FRAMEWORK = Framework(
         r"^lightning\.(?:\w+\.)*BaseProfiler$": "lightning.Profiler",
     },
     constructors={"lightning.PyTorchProfiler": "", "lightning.Trainer": "profiler"},
-    patterns={"lightning": r"PyTorchProfiler|profiler[\"']?\]?\s*[=:]"},
+    patterns={"lightning": r"rofiler(?:(?<=PyTorchProfiler)|(?<=profiler)[\"']?\]?\s*[=:])"},
     listeners=within("lightning", "Callback LightningModule Profiler"),
     other_bases=within("lightning", "LightningDataModule PyTorchProfiler"),
     trainer="Trainer",
