@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 from typing import NamedTuple
 
 from proflint.finding import Location
 from proflint.flow.domain.limits import LARGEST_CONDITION
+from proflint.source.memory import remembered
 
 
 class LoopId:
@@ -174,13 +174,13 @@ def union(first: Taint, second: Taint) -> Taint:
     return second if first <= second else first if second <= first else first | second
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def only_gaps(taint: Taint) -> Taint:
     """What a closer look could still find out, and why there is no more to find."""
     return frozenset(each for each in taint if isinstance(each, (Gap, Doubt)) or each is Origin.CALLER)
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def only_unrun(taint: Taint) -> Taint:
     return frozenset(each for each in taint if isinstance(each, Gap))
 
@@ -229,7 +229,7 @@ def _is_out_of_sight(taint: Taint) -> bool:
     return Origin.ENVIRONMENT in taint or has_gap(taint)
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def has_gap(taint: Taint) -> bool:
     return Gap in map(type, taint)
 

@@ -8,7 +8,6 @@ one iteration is like another.
 import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Atom, Condition, IndexTest, LoopId, decide, leaves, varies
 from proflint.flow.domain.limits import MOST_LOOPS_NOTED, MOST_REPLAYED_NODES, REPLAYED_NODES_PER_EVENT
@@ -41,8 +40,6 @@ from proflint.model.count import ANY, ONE, ZERO, Count
 
 Flows = dict[Label | None, State]
 """The state at each way out of some code. None is its normal end."""
-_kept: WeakKeyDictionary[Timeline, list[History]] = WeakKeyDictionary()
-"""A timeline is asked whether it is faulty, then checked, and then covered."""
 
 
 class _TooTangled(Exception):
@@ -55,9 +52,9 @@ def histories(timeline: Timeline) -> list[History]:
 
 def with_unreached(timeline: Timeline) -> list[History]:
     """A profiler whose constructor no path reaches has a history without moments."""
-    if timeline not in _kept:
-        _kept[timeline] = _replayed(timeline)
-    return [each for each in _kept[timeline] if each.profiler not in timeline.shared]
+    if timeline.replayed is None:
+        timeline.replayed = _replayed(timeline)
+    return [each for each in timeline.replayed if each.profiler not in timeline.shared]
 
 
 def _replayed(timeline: Timeline) -> list[History]:

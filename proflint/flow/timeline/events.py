@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, NO_TAINT, Condition, Defaults, Facts, LoopId, Taint
 from proflint.flow.domain.site import Site
@@ -378,6 +378,8 @@ class Timeline:
     """Whether this is a real run: flat, with exact counts."""
     interrupted: bool = False
     """Whether that run ended in an unrelated exception or a signal."""
+    replayed: list[Any] | None = field(default=None, init=False, repr=False)
+    """Its histories. It is asked whether it is faulty, then checked, and then covered."""
 
 
 def walk(nodes: Sequence[Node]) -> Iterator[Node]:
