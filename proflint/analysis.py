@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from proflint import syntax
 from proflint.bugs import describe_bug
@@ -29,8 +30,7 @@ class Placed(NamedTuple):
     """The rules that hide it."""
 
 
-@dataclass
-class Analysis:
+class Analysis(Struct):
     problems: list[Placed] = field(default_factory=list)
     """Before selection and ignore comments."""
     crashes: dict[str, str] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """What a check reports, before it is placed in a file that was asked for."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from proflint.finding import Edit, Finding, Fix, Related, Severity
 from proflint.flow.domain.site import Site
@@ -9,16 +9,14 @@ from proflint.source.document import Document
 from proflint.syntax import ir
 
 
-@dataclass(frozen=True)
-class Repair:
+class Repair(Struct, frozen=True):
     title: str
     document: Document
     edits: list[tuple[int, int, str]]
     safe: bool = True
 
 
-@dataclass(kw_only=True)
-class Problem:
+class Problem(Struct, kw_only=True):
     rule: str
     severity: Severity
     site: Site

@@ -5,7 +5,8 @@ The releases were read from the sources in the wheel of every minor release from
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 Version = tuple[int, int]
 
@@ -18,8 +19,7 @@ def is_known_torch(version: Version | None) -> bool:
     return version is not None and OLDEST_TORCH <= version <= NEWEST_TORCH
 
 
-@dataclass(frozen=True, slots=True)
-class Lifetime:
+class Lifetime(Struct, frozen=True):
     """The first releases to have a name, to warn about it and to lack it. None means before or after all known ones."""
 
     added: Version | None = None
@@ -37,8 +37,7 @@ def names_in(names: Names, version: Version) -> list[str]:
     return [name for name, lifetime in names.items() if lifetime.exists_in(version)]
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(Struct, frozen=True):
     parameters: Names
     """In order, without `self`."""
     positional: int = 0
@@ -208,8 +207,7 @@ REMOVED_FROM_EVENTS = REMOVED_FROM_AVERAGES - {"cuda_time_total", "self_cuda_tim
 """The same for an item of `events()`."""
 
 
-@dataclass(frozen=True, slots=True)
-class SortKey:
+class SortKey(Struct, frozen=True):
     """A `sort_by` value. Without what it needs the table comes out unsorted, and nothing is raised."""
 
     lifetime: Lifetime

@@ -3,47 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import Literal
+
+from msgspec import Struct, field
 
 from proflint.syntax.mentions import Mentions
 from proflint.syntax.outline import Definition
 
 
-@dataclass(slots=True, eq=False)
-class Expr:
+class Expr(Struct, eq=False):
     """An expression. A bare `Expr` is one whose value cannot be known."""
 
     start: int
     end: int
 
 
-@dataclass(slots=True, eq=False)
 class Name(Expr):
     id: str
 
 
-@dataclass(slots=True, eq=False)
 class Constant(Expr):
     value: object
 
 
-@dataclass(slots=True, eq=False)
 class FormattedText(Expr):
     parts: list[Expr]
     has_format_spec: bool
 
 
-@dataclass(slots=True, eq=False)
 class Attribute(Expr):
     owner: Expr
     name: str
     name_start: int
 
 
-@dataclass(slots=True, eq=False)
-class Argument:
+class Argument(Struct, eq=False):
     start: int
     end: int
     keyword: str | None
@@ -51,157 +46,133 @@ class Argument:
     value: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Call(Expr):
     callee: Expr
     arguments: list[Argument]
-    name: str = field(init=False)
+    name: str = ""
 
     def __post_init__(self) -> None:
         self.name = last_name(self.callee)
 
 
-@dataclass(slots=True, eq=False)
 class Subscript(Expr):
     owner: Expr
     index: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Slice(Expr):
     bounds: list[Expr | None]
 
 
-@dataclass(slots=True, eq=False)
 class Unary(Expr):
     operator: str
     operand: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Binary(Expr):
     operator: str
     left: Expr
     right: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Logical(Expr):
     operator: Literal["and", "or"]
     left: Expr
     right: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Compare(Expr):
     left: Expr
     comparisons: list[tuple[str, Expr]]
 
 
-@dataclass(slots=True, eq=False)
 class Conditional(Expr):
     test: Expr
     then: Expr
     otherwise: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Starred(Expr):
     value: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Display(Expr):
     kind: Literal["list", "tuple", "set"]
     items: list[Expr]
 
 
-@dataclass(slots=True, eq=False)
 class DictDisplay(Expr):
     entries: list[tuple[Expr | None, Expr]]
     """A key of None stands for `**value`."""
 
 
-@dataclass(slots=True, eq=False)
-class Clause:
+class Clause(Struct, eq=False):
     target: Expr
     iterable: Expr
     filters: list[Expr]
 
 
-@dataclass(slots=True, eq=False)
 class Comprehension(Expr):
     kind: Literal["list", "generator", "set", "dict"]
     element: Expr
     clauses: list[Clause]
 
 
-@dataclass(slots=True, eq=False)
 class Lambda(Expr):
     code: Code
 
 
-@dataclass(slots=True, eq=False)
 class Walrus(Expr):
     target: Expr
     value: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Yield(Expr):
     value: Expr | None
 
 
-@dataclass(slots=True, eq=False)
-class Stmt:
+class Stmt(Struct, eq=False, kw_only=True):
     """A statement. A bare `Stmt` does nothing."""
 
-    start: int = field(default=0, kw_only=True)
-    end: int = field(default=0, kw_only=True)
-    header_end: int = field(default=0, kw_only=True)
-    parent: Stmt | None = field(default=None, kw_only=True, repr=False)
-    siblings: list[Stmt] = field(default_factory=list, kw_only=True, repr=False)
+    start: int = 0
+    end: int = 0
+    header_end: int = 0
+    parent: Stmt | None = None
+    siblings: list[Stmt] = field(default_factory=list)
     """The block that holds this statement."""
 
 
-@dataclass(slots=True, eq=False)
 class Evaluate(Stmt):
     value: Expr
 
 
-@dataclass(slots=True, eq=False)
 class Assert(Stmt):
     test: Expr
     message: Expr | None
 
 
-@dataclass(slots=True, eq=False)
 class Assign(Stmt):
     targets: list[Expr]
     value: Expr | None
     annotation: Expr | None = None
 
 
-@dataclass(slots=True, eq=False)
 class Delete(Stmt):
     targets: list[Expr]
 
 
-@dataclass(slots=True, eq=False)
 class AugmentedAssign(Stmt):
     target: Expr
     operator: str
     value: Expr
 
 
-@dataclass(slots=True, eq=False)
 class If(Stmt):
     test: Expr
     body: list[Stmt]
     otherwise: list[Stmt]
 
 
-@dataclass(slots=True, eq=False)
 class For(Stmt):
     target: Expr
     iterable: Expr
@@ -209,29 +180,25 @@ class For(Stmt):
     otherwise: list[Stmt]
 
 
-@dataclass(slots=True, eq=False)
 class While(Stmt):
     test: Expr
     body: list[Stmt]
     otherwise: list[Stmt]
 
 
-@dataclass(slots=True, eq=False)
-class WithItem:
+class WithItem(Struct, eq=False):
     manager: Expr
     target: Expr | None
     end: int
     """Where the manager ends, after any brackets around it."""
 
 
-@dataclass(slots=True, eq=False)
 class With(Stmt):
     items: list[WithItem]
     body: list[Stmt]
     is_async: bool
 
 
-@dataclass(slots=True, eq=False)
 class Try(Stmt):
     body: list[Stmt]
     handlers: list[list[Stmt]]
@@ -241,14 +208,12 @@ class Try(Stmt):
     cleanup: list[Stmt]
 
 
-@dataclass(slots=True, eq=False)
 class Leave(Stmt):
     kind: Literal["return", "raise", "break", "continue"]
     value: Expr | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Imported:
+class Imported(Struct, eq=False):
     name: str
     """The name that is bound, or `*`."""
     module: str
@@ -256,18 +221,15 @@ class Imported:
     member: str | None = None
 
 
-@dataclass(slots=True, eq=False)
 class Import(Stmt):
     imports: list[Imported]
 
 
-@dataclass(slots=True, eq=False)
 class Define(Stmt):
     code: Code
     decorators: list[Expr]
 
 
-@dataclass(slots=True, eq=False)
 class DefineClass(Stmt):
     code: Code
     decorators: list[Expr]
@@ -275,15 +237,13 @@ class DefineClass(Stmt):
     metaclass: Expr | None
 
 
-@dataclass(slots=True, eq=False)
-class Parameter:
+class Parameter(Struct, eq=False):
     name: str
     kind: Literal["positional", "keyword", "*", "**"]
     default: Expr | None
 
 
-@dataclass(eq=False)
-class Body:
+class Body(Struct, eq=False):
     """The statements of a module, class, function or lambda, and what only parsing them can tell."""
 
     statements: list[Stmt] = field(default_factory=list)
@@ -297,21 +257,20 @@ class Body:
     calls: list[Call] = field(default_factory=list)
 
 
-@dataclass(eq=False)
-class Code:
+class Code(Struct, eq=False, dict=True):
     """A module, class, function or lambda. The body of an outlined function is parsed when it is first read."""
 
     kind: Literal["module", "class", "function"]
     name: str
-    parent: Code | None = field(default=None, repr=False)
+    parent: Code | None = None
     name_start: int = 0
     parameters: list[Parameter] = field(default_factory=list)
-    mentions: Mentions = field(default=Mentions(""), repr=False)
+    mentions: Mentions = Mentions("")
     """Of its body, nested code included."""
-    statement: Stmt | None = field(default=None, repr=False)
-    definition: Definition | None = field(default=None, repr=False)
+    statement: Stmt | None = None
+    definition: Definition | None = None
     """Its entry in the outline, unless a function holds it."""
-    parse_body: Callable[[], Body] = field(default=Body, repr=False)
+    parse_body: Callable[[], Body] = Body
     is_async: bool = False
 
     @cached_property
@@ -346,17 +305,17 @@ def last_name(expr: Part) -> str:
 
 Part = Expr | Stmt | Argument | Clause | WithItem
 _PARTS = (Expr, Stmt, Argument, Clause, WithItem)
+_NO_PARTS = {*Stmt.__struct_fields__, "id", "name", "name_start", "operator", "kind", "keyword", "stars"}
 
 
 @cache
-def _holding_parts(kind: type) -> list[str]:
-    return [each.name for each in fields(kind) if not each.kw_only and each.type not in ("int", "str", "bool")]
+def _holding_parts(kind: type[Part]) -> list[str]:
+    return [name for name in kind.__struct_fields__ if name not in _NO_PARTS]
 
 
 def parts_of(node: Part) -> list[Part]:
     """The nodes directly below one. A definition's body is not among them."""
-    kind: type = type(node)
-    parts, values = [], [getattr(node, name) for name in _holding_parts(kind)]
+    parts, values = [], [getattr(node, name) for name in _holding_parts(type(node))]
     for each in values:
         if type(each) in (list, tuple):
             values += each

@@ -4,7 +4,6 @@ import ast
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, Literal
 
 import libcst as cst
@@ -25,9 +24,8 @@ OPERATORS: dict[str, str] = {
 }  # fmt: skip
 
 
-@cache
-def _method(lowerer: type, node: type) -> Any:
-    return getattr(lowerer, f"_{node.__name__}")
+_METHODS: dict[type, Any] = {}
+"""By the type of node."""
 
 
 class ExpressionLowerer:
@@ -39,17 +37,20 @@ class ExpressionLowerer:
         self.outline = code.outlined.outline
 
     def lowered(self, node: cst.CSTNode) -> Any:
-        return _method(type(self), type(node))(self, node)
+        if (kind := type(node)) not in _METHODS:
+            _METHODS[kind] = getattr(type(self), f"_{kind.__name__}")
+        return _METHODS[kind](self, node)
 
     def expression(self, node: cst.BaseExpression) -> ir.Expr:
-        return self.bracketed(node)[1]
+        lowered: ir.Expr = self.bracketed(node)[1] if node.lpar else self.lowered(node)
+        return lowered
 
     def bracketed(self, node: cst.BaseExpression) -> tuple[int, ir.Expr]:
         """The expression, and where it starts if the brackets around it are counted."""
-        opened = [self.cursor.take("(") for _ in node.lpar] if node.lpar else None
-        lowered: ir.Expr = _method(type(self), type(node))(self, node)
-        if not opened:
+        if not node.lpar:
+            lowered: ir.Expr = self.lowered(node)
             return lowered.start, lowered
+        opened, lowered = [self.cursor.take("(") for _ in node.lpar], self.lowered(node)
         for _ in node.rpar:
             self.cursor.take(")")
         if isinstance(lowered, (ir.Display, ir.Comprehension)):

@@ -1,11 +1,11 @@
 """What the parser takes, where it puts things, and what it says when it fails."""
 
 import ast
-import dataclasses
 import sysconfig
 from pathlib import Path
 
 import pytest
+from msgspec import Struct
 
 from proflint.source.document import Document, read_document
 from proflint.syntax import ParseError, ir, parse, validate
@@ -39,10 +39,10 @@ def nodes_in(node):
     if isinstance(node, list | tuple):
         for each in node:
             yield from nodes_in(each)
-    elif dataclasses.is_dataclass(node):
+    elif isinstance(node, Struct):
         yield node
         own = {ir.Code: ["parameters", "body"], ir.Body: ["statements"]}
-        names = own.get(type(node)) or [each.name for each in dataclasses.fields(node)]
+        names = own.get(type(node)) or node.__struct_fields__
         yield from nodes_in([getattr(node, name) for name in names if name not in ("parent", "siblings")])
 
 

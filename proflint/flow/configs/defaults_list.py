@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.configs.nodes import Node, Opaque
@@ -22,8 +24,7 @@ class Layer(NamedTuple):
     node: Node
 
 
-@dataclass(frozen=True)
-class _Default:
+class _Default(Struct, frozen=True):
     """One line of a defaults list."""
 
     group: str
@@ -35,8 +36,7 @@ class _Default:
     keywords: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Parent:
+class _Parent(Struct, frozen=True):
     group: str = ""
     package: str = ""
     depth: int = 0

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from proflint.flow.domain.limits import DEEPEST_CONFIG, MOST_CONFIG_VALUES
 from proflint.flow.domain.site import Site
@@ -14,15 +15,13 @@ Format = Literal["yaml", "omegaconf", "json", "toml"]
 """OmegaConf's YAML differs in what counts as a number."""
 
 
-@dataclass(frozen=True)
-class Opaque:
+class Opaque(Struct, frozen=True):
     """A value that cannot be known, or a whole file."""
 
     reason: str
 
 
-@dataclass(frozen=True, eq=False)
-class Node:
+class Node(Struct, frozen=True, eq=False):
     value: dict[str, Node] | list[Node] | Opaque | str | int | float | None
     site: Site
     """Its key, and a value that stands on the same line."""

@@ -1,9 +1,9 @@
 """YAML, through PyYAML's safe loader. This module is imported only when a file has to be parsed."""
 
 import re
-from dataclasses import dataclass
 
 import yaml
+from msgspec import Struct
 
 from proflint.flow.configs.nodes import Node, Opaque, require_within_limits, too_deep
 from proflint.flow.domain.site import Site
@@ -31,8 +31,7 @@ def parse(document: Document, has_exponents: bool) -> Node:
         raise SourceError(f"invalid YAML: {str(error).splitlines()[0]}", "mend the YAML") from error
 
 
-@dataclass
-class _Extent:
+class _Extent(Struct):
     anchor: str | None
     values: int = 1
     depth: int = 0

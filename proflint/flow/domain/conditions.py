@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from proflint.finding import Location
 from proflint.flow.domain.limits import LARGEST_CONDITION
@@ -45,8 +46,7 @@ class Gap(NamedTuple):
     path: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Doubt:
+class Doubt(Struct, frozen=True):
     """Why a value cannot be known, for the coverage to tell."""
 
     location: Location

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from proflint.finding import Location
 from proflint.source.document import Document
 from proflint.syntax import ir
 
 
-@dataclass(slots=True, eq=False)
-class Site:
+class Site(Struct, eq=False):
     document: Document
     start: int
     end: int
-    statement: ir.Stmt | None = field(default=None, repr=False)
-    caller: Site | None = field(default=None, repr=False)
+    statement: ir.Stmt | None = None
+    caller: Site | None = None
 
     @property
     def location(self) -> Location:

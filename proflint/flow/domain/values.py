@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import ClassVar, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import (
     NO_DEFAULTS,
@@ -30,8 +32,7 @@ from proflint.syntax import ir
 _VERSION: Taint = frozenset({Origin.VERSION})
 
 
-class Value:
-    __slots__ = ()
+class Value(Struct, eq=False):
     is_scalar: ClassVar[bool] = False
     """Whether it holds no object, so that forgetting it loses nothing."""
     is_followed = False
@@ -52,7 +53,6 @@ class Value:
 
 
 class Scalar(Value):
-    __slots__ = ()
     is_scalar = True
 
 
@@ -74,7 +74,6 @@ class Cells:
         """Whether the numbers and flags in them cannot be relied on."""
 
 
-@dataclass(slots=True, eq=False)
 class Unknown(Scalar):
     taint: Taint = NO_TAINT
     is_settings: bool = False
@@ -89,14 +88,13 @@ class Unknown(Scalar):
     """Such as a time, and so no tensor."""
     prefix: str = ""
     """How it begins, if it is text."""
-    recipe: tuple[Hashable, tuple[Value, ...]] | None = field(default=None, repr=False, kw_only=True)
+    recipe: tuple[Hashable, tuple[Value, ...]] | None = None
     """The operation and the operands that gave it, from which the path of a file can be worked out."""
 
     def depends_on(self) -> Taint:
         return self.taint
 
 
-@dataclass(slots=True, eq=False)
 class Const(Scalar):
     value: object
     defaults: Defaults = NO_DEFAULTS
@@ -106,7 +104,6 @@ NONE = Const(None)
 UNBOUND = Scalar()
 
 
-@dataclass(slots=True, eq=False)
 class Linear(Scalar):
     """An integer that follows the indexes of loops: `constant + sum(factor * index)`, modulo `modulus` if set."""
 
@@ -119,7 +116,6 @@ class Linear(Scalar):
         return frozenset(loop for loop, _ in self.terms)
 
 
-@dataclass(slots=True, eq=False)
 class Bounded(Scalar):
     """An integer of which only the range is known."""
 
@@ -131,7 +127,6 @@ class Bounded(Scalar):
         return self.taint
 
 
-@dataclass(slots=True, eq=False)
 class Truth(Scalar):
     condition: Condition
 
@@ -139,12 +134,11 @@ class Truth(Scalar):
         return self.condition.taint
 
 
-@dataclass(slots=True, eq=False)
 class Choice(Value):
     condition: Condition
     then: Value
     otherwise: Value
-    options: list[Value] = field(init=False)
+    options: list[Value] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.options = alternatives(self.then) + alternatives(self.otherwise)
@@ -156,12 +150,11 @@ class Choice(Value):
         return union(self.condition.taint, union(self.then.depends_on(), self.otherwise.depends_on()))
 
 
-@dataclass(slots=True, eq=False)
 class Items(Value):
     """A tuple, or what a list holds at some moment."""
 
     items: tuple[Value, ...]
-    taint: Taint = field(init=False)
+    taint: Taint = NO_TAINT
 
     def __post_init__(self) -> None:
         self.taint = taint(*self.items)
@@ -173,7 +166,6 @@ class Items(Value):
         return self.taint
 
 
-@dataclass(eq=False)
 class Series(Scalar):
     """Something to iterate, of which the length matters more than the elements."""
 
@@ -191,7 +183,6 @@ class Series(Scalar):
         return self.taint
 
 
-@dataclass(slots=True, eq=False)
 class Container(Value):
     cells: Cells
 
@@ -199,7 +190,6 @@ class Container(Value):
         return iter(self.cells.ever_held)
 
 
-@dataclass(slots=True, eq=False)
 class ListObject(Container):
     """Has the cells `items` and `length`."""
 
@@ -211,7 +201,6 @@ class ListObject(Container):
         return union(self.cells.gaps, gaps(self.cells.values.get("length", NONE)))
 
 
-@dataclass(slots=True, eq=False)
 class DictObject(Container):
     """Has a cell for each constant key, and the cell `OTHER_KEYS` once there may be more."""
 
@@ -222,7 +211,6 @@ class DictObject(Container):
 OTHER_KEYS = object()
 
 
-@dataclass(slots=True, eq=False)
 class External(Scalar):
     """A name in a library, such as `torch.profiler.profile`."""
 
@@ -234,7 +222,6 @@ class External(Scalar):
         return _VERSION if is_version_name(self.name) else NO_TAINT
 
 
-@dataclass(slots=True, eq=False)
 class Unloaded(Value):
     """A module of the project, or a name in it, that has not been worth parsing so far."""
 
@@ -246,7 +233,6 @@ class Unloaded(Value):
         return gap | _VERSION if any(map(is_version_name, self.path)) else gap
 
 
-@dataclass(slots=True, eq=False)
 class Scope(Container):
     """The variables of a module, a class body or one call."""
 
@@ -279,7 +265,6 @@ class Scope(Container):
 Flavour = Literal["function", "staticmethod", "classmethod", "property", "contextmanager", "cached"]
 
 
-@dataclass(slots=True, eq=False)
 class Function(Value):
     code: ir.Code
     scope: Scope
@@ -298,7 +283,6 @@ class Function(Value):
         return {name: value for name in names if (value := scope.owner_of(name).cells.values.get(name))}
 
 
-@dataclass(slots=True, eq=False)
 class Class(Container):
     code: ir.Code
     document: Document
@@ -323,7 +307,6 @@ class Class(Container):
         yield from self.bases
 
 
-@dataclass(slots=True, eq=False)
 class Instance(Container):
     """An object of a visible class or, without one, a namespace."""
 
@@ -345,7 +328,6 @@ def inherits(cls: Class | None, name: str) -> bool:
     return cls is not None and any(isinstance(base, External) and base.name == name for base in cls.lineage)
 
 
-@dataclass(slots=True, eq=False)
 class Super(Value):
     instance: Value
     after: Class
@@ -354,8 +336,7 @@ class Super(Value):
         yield self.instance
 
 
-@dataclass(slots=True, eq=False)
-class Arguments:
+class Arguments(Struct, eq=False):
     """The arguments of one call."""
 
     site: Site
@@ -417,7 +398,6 @@ class Arguments:
         )
 
 
-@dataclass(slots=True, eq=False)
 class Partial(Value):
     """A `functools.partial`, or a method bound to its object."""
 
@@ -430,7 +410,6 @@ class Partial(Value):
         return iter((self.callee, *self.positional, *self.keywords.values()))
 
 
-@dataclass(slots=True, eq=False)
 class Method(Value):
     """An attribute of a value that is not the user's own, which is likely to be called next."""
 

@@ -2,6 +2,7 @@
 
 from enum import IntFlag, auto
 from functools import cache
+from typing import TYPE_CHECKING
 
 from proflint.flow.domain.hints import words
 
@@ -17,7 +18,8 @@ class WorkKind(IntFlag):
     ARITHMETIC = auto()  # The part of the light work that would show as operators, if it is on tensors.
     ELSEWHERE = auto()  # Waiting while other threads work.
 
-    __or__, __and__ = cache(IntFlag.__or__), cache(IntFlag.__and__)  # `Flag` makes four calls for each.
+    if not TYPE_CHECKING:  # `Flag` makes four calls for each of these.
+        __or__, __and__ = cache(IntFlag.__or__), cache(IntFlag.__and__)
 
 
 TRAINING = WorkKind.CALL | WorkKind.BACKWARD | WorkKind.OPTIMIZER

@@ -198,16 +198,17 @@ def _hidden_loops(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
     judged = judged_in_order(timeline)
     loops = {node.index: node for node in walk(timeline.body) if isinstance(node, Loop)}
     lacks_a_loop, steps = _lacks_a_loop(timeline), cache(_steps)
-    for gap, summary, around, sees_a_loader, has_profiler, _ in seen.not_run if judged else ():
-        enclosing = [loops[each] for each in around if each in loops]
-        if has_profiler and summary.has_loop and all(map(_may_be_over_epochs, enclosing)):
+    for call in (each for each in seen.not_run if judged and each.has_profiler and each.summary.has_loop):
+        summary, sees_a_loader = call.summary, call.sees_a_loader
+        enclosing = [loops[each] for each in call.loops if each in loops]
+        if all(map(_may_be_over_epochs, enclosing)):
             trains = bool(summary.work & WorkKind.BACKWARD)
             if any(map(steps, enclosing)):
                 may_be_it = (trains or sees_a_loader) and not only_accumulates(summary.work)
             else:
                 may_be_it = trains
-            if may_be_it or (lacks_a_loop and (sees_a_loader or not around)):
-                yield gap
+            if may_be_it or (lacks_a_loop and (sees_a_loader or not call.loops)):
+                yield call.gap
 
 
 def _hidden_threads(timeline: Timeline, seen: Observations) -> Iterator[Gap]:

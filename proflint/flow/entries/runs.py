@@ -1,8 +1,9 @@
 """Runs one entry point to a timeline, again for as long as a verdict hangs on something that was passed over."""
 
 from collections.abc import Callable, Hashable, Set
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct, field
 
 from proflint.flow.domain.conditions import Gap, Origin
 from proflint.flow.domain.limits import MOST_CALLS
@@ -27,8 +28,7 @@ Judge = Callable[[Timeline], bool]
 Program = Callable[[Machine], None]
 
 
-@dataclass(eq=False)
-class Entry:
+class Entry(Struct, eq=False):
     """The passes over one function, class or script."""
 
     document: Document

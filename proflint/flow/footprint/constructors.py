@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from proflint.flow.footprint.index import Index
 from proflint.syntax.outline import Definition
@@ -13,8 +14,7 @@ _UNENTERED_LABEL = r"(?:^|[;:]) *(?:\w+\.)*{0}\(|@(?:\w+\.)*{0} *$|\bwith\b(?=.*
 """Called and dropped, a decorator without a name, or one side of `with a and b`."""
 
 
-@dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Struct, frozen=True):
     """What to look for, as the library models spell it."""
 
     canonical: Callable[[str], str]

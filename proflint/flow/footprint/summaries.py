@@ -6,9 +6,10 @@ A call from there into another module counts as unseen code.
 import builtins
 import keyword
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
+
+from msgspec import Struct, field
 
 from proflint.flow.domain.conditions import Gap
 from proflint.flow.domain.hints import words
@@ -21,8 +22,7 @@ _EXITS = words("exit _exit quit")
 _IDLE = frozenset([*keyword.kwlist, *dir(builtins)]) - {"next"}
 
 
-@dataclass
-class Summary:
+class Summary(Struct):
     work: WorkKind = WorkKind.LIGHT | WorkKind.ARITHMETIC
     has_loop: bool = False
     may_not_return: bool = False

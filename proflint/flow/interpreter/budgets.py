@@ -4,8 +4,9 @@ Widening loses such a counter, since its value in one epoch depends on where the
 """
 
 from collections.abc import Iterator, Set
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Atom, Defaults, decide, leaves
 from proflint.flow.domain.values import defaults_of, integer

@@ -1,8 +1,9 @@
 """Calls: into visible functions, into models of libraries, and into code that cannot be seen."""
 
 import re
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import LoopId, Origin, Taint, has_gap, only_gaps
 from proflint.flow.domain.hints import is_settings_name

@@ -1,7 +1,8 @@
 """Lists, tuples and dictionaries, and what iterating a value gives."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.finder import reachable

@@ -1,8 +1,9 @@
 """Branches, jumps and cleanups. Both sides of an undecided guard run once and are joined: paths are never listed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from proflint.flow.domain.conditions import (
     Assumed,
@@ -43,8 +44,7 @@ from proflint.flow.timeline.events import EXITED, RAISED, Attempt, Jump, Label, 
 Action = Callable[[], Value | None]
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(Struct):
     """What came of running some code. `value` is None if it never reaches its end."""
 
     nodes: list[Node]

@@ -1,8 +1,9 @@
 """Evaluates expressions."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Guard, Origin, both, either, negate
 from proflint.flow.domain.values import (

@@ -1,7 +1,8 @@
 """The `__init__` that `dataclass` or `NamedTuple` writes from a class's annotations."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.values import UNBOUND, Arguments, Class, Instance, Unknown, has_unseen_base, inherits
 from proflint.flow.interpreter import calls, objects

@@ -8,10 +8,8 @@ from proflint.flow.interpreter.machine import Machine
 from proflint.flow.timeline.events import Loop, Node, walk
 from proflint.model.count import Count
 
-
-class _Yielded(Node):
-    # A subject keeps the loops around it from being folded into plain work.
-    profilers = frozenset({"yield"})
+# A subject keeps the loops around it from being folded into plain work.
+_YIELDED = Node(profilers=frozenset({"yield"}))
 
 
 def start(m: Machine, function: Function, arguments: Arguments) -> Value:
@@ -28,7 +26,7 @@ def _dry_run(m: Machine, function: Function, arguments: Arguments) -> list[Node]
     if function.code.body.yields_from or function.owner or slicing.is_followed(m, function, *arguments.values()):
         return None
     frame = calls.enter(m, function, arguments)
-    frame.on_yield = lambda value, site: m.emit(_Yielded())
+    frame.on_yield = lambda value, site: m.emit(_YIELDED)
     with m.using(departures=[]):
         outcome = control.explore(m, lambda: calls.run_function(m, frame))
     return None if outcome.value is None else outcome.nodes
@@ -43,7 +41,7 @@ def _yields(nodes: list[Node]) -> int | None:
             if each is None or node.sure_count is None:
                 return None
             total += node.sure_count * each
-        elif isinstance(node, _Yielded):
+        elif node is _YIELDED:
             total += 1
         elif node.profilers or node.jumps:
             return None

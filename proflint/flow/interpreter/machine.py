@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Set
-from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
+
+from msgspec import Struct, field
 
 from proflint.flow.configs.files import ConfigFiles
 from proflint.flow.domain import conditions
@@ -65,7 +66,7 @@ if TYPE_CHECKING:
 
 @cache
 def _more_work(done: WorkKind, more: WorkKind) -> Work:
-    return Work(done | more)
+    return Work(work=done | more)
 
 
 def _is_data(value: Value) -> bool:
@@ -77,8 +78,7 @@ class PathEnds(Exception):
     """Nothing after this point runs."""
 
 
-@dataclass(eq=False)
-class Target:
+class Target(Struct, eq=False):
     """A place that jumps can reach, with how things stood when it was set up."""
 
     label: Label
@@ -86,8 +86,7 @@ class Target:
     path_length: int
 
 
-@dataclass(eq=False)
-class Departure:
+class Departure(Struct, eq=False):
     """A jump that has not landed yet."""
 
     target: Target
@@ -98,16 +97,14 @@ class Departure:
     suspends: bool
 
 
-@dataclass(eq=False)
-class Remainder:
+class Remainder(Struct, eq=False):
     """Part of what a suspended generator has left to run: some statements, or a cleanup."""
 
     run: Callable[[], Value | None]
     is_cleanup: bool
 
 
-@dataclass(eq=False)
-class Frame:
+class Frame(Struct, eq=False):
     scope: Scope
     function: Function | None = None
     caller: Site | None = None
@@ -130,7 +127,7 @@ class Labelled(NamedTuple):
     facts: Facts
 
 
-class NotRun(NamedTuple):
+class NotRun(Struct):
     """A call that was answered by its summary."""
 
     gap: Gap
@@ -146,7 +143,7 @@ Holder = tuple[int, Hashable]
 """So many scopes out, the object in a variable or, for None, the variables themselves."""
 
 
-class Carried(NamedTuple):
+class Carried(Struct):
     """A cell that a loop changes."""
 
     holder: Holder | Cells
@@ -155,8 +152,7 @@ class Carried(NamedTuple):
     start: Value
 
 
-@dataclass(frozen=True)
-class Knowledge:
+class Knowledge(Struct, frozen=True):
     """What all runs in a project share."""
 
     index: Index
@@ -167,8 +163,7 @@ class Knowledge:
     configs: ConfigFiles
 
 
-@dataclass(eq=False)
-class Observations:
+class Observations(Struct, eq=False):
     """What a pass gathers besides its nodes."""
 
     records: list[Record] = field(default_factory=list)
@@ -350,7 +345,7 @@ class Machine:
 
     def emit(self, *nodes: Node) -> None:
         for node in nodes:
-            if isinstance(node, Work):
+            if type(node) is Work:
                 self.work(node.work)
             else:
                 self.output.append(node)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from proflint.flow.domain.conditions import Guard, both
 from proflint.flow.domain.site import Site
@@ -39,7 +40,6 @@ def as_synchronous(m: Machine, manager: Value) -> Value:
     return control.for_each_alternative(m, manager, lambda each: _Awaited(each) if isinstance(each, Instance) else each)
 
 
-@dataclass(eq=False)
 class _Awaited(Modelled):
     manager: Instance
 
@@ -50,7 +50,6 @@ class _Awaited(Modelled):
         return calls.call_method(m, self.manager, name.replace("__", "__a", 1), arguments)
 
 
-@dataclass(eq=False)
 class Wrapped(Modelled):
     """A function decorated with a context manager."""
 
@@ -68,7 +67,6 @@ class Wrapped(Modelled):
         return result
 
 
-@dataclass(eq=False)
 class GeneratorManager(Modelled):
     """Entering runs the generator to each `yield` it can reach, and leaving runs on from there."""
 

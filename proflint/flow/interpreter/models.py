@@ -27,7 +27,6 @@ class Library(Protocol):
 class Modelled(Value):
     """A library object that carries its own behaviour. A result of None means "as for unseen code"."""
 
-    __slots__ = ()
     stands_for_many: ClassVar[bool] = False
     """Whether all that one call builds behave alike, so that a list of them needs only one."""
 

@@ -1,8 +1,9 @@
 """Classes, their instances, and attributes of every kind of value."""
 
 import re
-from dataclasses import replace
 from functools import cache
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import NO_TAINT, Origin, Taint, has_gap, union
 from proflint.flow.domain.hints import is_rank_name, is_settings_name, is_version_name

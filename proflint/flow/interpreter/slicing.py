@@ -6,7 +6,8 @@ is answered by its summary. What that leaves unknown carries a `Gap`, so that an
 
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain, repeat
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from proflint.flow.domain.conditions import Origin, Taint, only_unrun, union
 from proflint.flow.domain.finder import reachable
@@ -44,7 +45,7 @@ from proflint.syntax.outline import Definition
 _ASSIGNING_BY_NAME = words("setattr __setattr__ vars")
 
 
-class Call(NamedTuple):
+class Call(Struct):
     """Of a function outside the slice."""
 
     summary: Summary
@@ -98,7 +99,7 @@ def _within_reach(m: Machine, summary: Summary, function: Function | None, argum
             values += [value] if () in used else _held(value, {each for (each,) in used}, False)
     if function:
         variables = function.scope.module.cells.values
-        for name in sorted(variables.keys() & summary.names):
+        for name in sorted(filter(variables.__contains__, summary.names)):
             kind = type(value := variables[name])
             if kind is not Function and kind is not Unloaded and (kind is not Class or holds_a_profiler(m, value)):
                 values.append(value)
@@ -235,7 +236,7 @@ def call_unloaded(m: Machine, callee: Unloaded, arguments: Arguments) -> Value:
 def _pass_over(m: Machine, call: Call) -> Value:
     summary, arguments, values = call.summary, call.arguments, call.within_reach
     gap = gap_of(summary.definitions[0])
-    why = frozenset({gap})
+    why: Taint = frozenset({gap})
     m.pass_over(gap)
     m.work(summary.work)
     if m.budgets:

@@ -1,8 +1,9 @@
 """The table of library functions that the analysis has a model of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from proflint.flow.domain.values import Arguments, Value
 from proflint.flow.interpreter.machine import Machine
@@ -28,8 +29,7 @@ def within(module: str, names: str) -> list[str]:
     return [f"{module}.{name}" for name in names.split()]
 
 
-@dataclass(frozen=True)
-class Framework:
+class Framework(Struct, frozen=True):
     """All that the analysis knows of a training framework, beside the models that its module registers."""
 
     spellings: Mapping[str, str]

@@ -7,7 +7,8 @@ one iteration is like another.
 
 import math
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Atom, Condition, IndexTest, LoopId, decide, leaves, varies
 from proflint.flow.domain.limits import MOST_LOOPS_NOTED, MOST_REPLAYED_NODES, REPLAYED_NODES_PER_EVENT

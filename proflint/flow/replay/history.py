@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import dropwhile
 from operator import or_
+
+from msgspec import Struct, field
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, varies
 from proflint.flow.domain.hints import is_accumulation_name, is_reuse_name
@@ -32,8 +33,7 @@ from proflint.model.schedule import Phase
 from proflint.syntax import ir
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Moment:
+class Moment(Struct, frozen=True, eq=False):
     """An event and the state just before it. In a loop, the first iteration has one and the rest have another."""
 
     event: Event
@@ -53,8 +53,7 @@ class Moment:
         return any(varies(condition) for condition, _ in self.event.facts)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Occurrence:
+class Occurrence(Struct, frozen=True, eq=False):
     event: Event
     all_loops: tuple[Loop, ...]
     """The loops around it, outermost first."""
@@ -67,8 +66,7 @@ class Occurrence:
         return tuple(loop for loop in self.all_loops if not loop.runs_once)
 
 
-@dataclass(eq=False)
-class History:
+class History(Struct, eq=False, dict=True):
     profiler: Profiler
     occurrences: list[Occurrence]
     """Every event in the program, whether or not it can be reached."""

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from enum import IntFlag, auto
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from proflint.flow.timeline.events import Event, Jump
 from proflint.model.count import ANY, ZERO, Count
-
-T = TypeVar("T")
 
 
 class Status(IntFlag):
@@ -20,15 +20,15 @@ class Status(IntFlag):
     RUNNING = auto()
     STOPPED = auto()
 
-    __or__, __and__ = cache(IntFlag.__or__), cache(IntFlag.__and__)  # `Flag` makes four calls for each.
+    if not TYPE_CHECKING:  # `Flag` makes four calls for each of these.
+        __or__, __and__ = cache(IntFlag.__or__), cache(IntFlag.__and__)
 
 
 ABSENT = Status(0)
 ANY_STATUS = Status.NEW | Status.RUNNING | Status.STOPPED
 
 
-@dataclass(frozen=True, slots=True)
-class State:
+class State(Struct, frozen=True):
     """Paths on which the profiler was never built do not count: the question is what happens with profiling on."""
 
     status: Status = ABSENT

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, NO_TAINT, Condition, Defaults, Facts, LoopId, Taint
 from proflint.flow.domain.site import Site
@@ -16,12 +17,11 @@ from proflint.model.hooks import Hooks
 from proflint.syntax import ir
 
 
-class Label:
+class Label(Struct, eq=False):
     """Where a jump lands."""
 
-    def __init__(self, suspends: bool = False) -> None:
-        self.suspends = suspends
-        """Whether jumps to it are `yield`s, which run no cleanup on their way."""
+    suspends: bool = False
+    """Whether jumps to it are `yield`s, which run no cleanup on their way."""
 
 
 RAISED = Label()
@@ -29,7 +29,7 @@ EXITED = Label()
 _NOTHING: frozenset[object] = frozenset()
 
 
-class Node:
+class Node(Struct, eq=False, kw_only=True):
     """Every node sums up its subtree, so that a replay can pass over what does not concern its profiler."""
 
     profilers: frozenset[object] = _NOTHING
@@ -55,12 +55,10 @@ class Node:
 
 
 class Work(Node):
-    def __init__(self, work: WorkKind) -> None:
-        self.work = work
+    """Work and nothing else."""
 
 
-@dataclass(eq=False)
-class Thread:
+class Thread(Struct, eq=False):
     """A thread or a pool other than the main thread."""
 
     site: Site
@@ -82,7 +80,6 @@ NOTHING_POSSIBLE: Possible = frozenset()
 ALL_POSSIBLE: Possible = frozenset({"start", "step", "stop"})
 
 
-@dataclass(eq=False)
 class Event(Node):
     """`export` saves the trace, and `read` is any other use of the results that needs them to be complete.
 
@@ -114,7 +111,6 @@ class Event(Node):
         return self.arguments.site
 
 
-@dataclass(eq=False)
 class Jump(Node):
     kind: Literal["return", "break", "continue", "yield", "raise", "exit", "finish"]
     """`finish` is the test of a `while` loop failing."""
@@ -125,7 +121,6 @@ class Jump(Node):
         self.jumps = frozenset({self.label})
 
 
-@dataclass(eq=False)
 class Landing(Node):
     """A block at whose end the jumps to `label` land."""
 
@@ -140,7 +135,6 @@ class Landing(Node):
         self.jumps -= {self.label}
 
 
-@dataclass(eq=False)
 class Maybe(Node):
     guard: Condition
     body: list[Node]
@@ -153,8 +147,7 @@ class Maybe(Node):
 LoopRole = Literal["plain", "loader", "batch", "epoch", "action", "any-order"]
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Struct, frozen=True):
     """A counter that ends a loop over batches and the loops around it, however the batches fall into epochs."""
 
     rounds: int
@@ -172,7 +165,6 @@ class Budget:
     """The chain of calls for which it was found."""
 
 
-@dataclass(eq=False)
 class Loop(Node):
     """`batch`, `epoch` and `action` loops are a framework's. An `any-order` loop calls an object's public methods."""
 
@@ -203,7 +195,6 @@ class Loop(Node):
         )
 
 
-@dataclass(eq=False)
 class Protected(Node):
     """A `with` block or a `try` with a `finally`."""
 
@@ -214,7 +205,6 @@ class Protected(Node):
         return self.body, self.cleanup
 
 
-@dataclass(eq=False)
 class Attempt(Node):
     """A `try` whose handlers, `recovery`, may take over at any point of the body."""
 
@@ -225,7 +215,6 @@ class Attempt(Node):
         return self.body, self.recovery
 
 
-@dataclass(eq=False)
 class OnThread(Node):
     """A call that another thread makes, from here on."""
 
@@ -248,8 +237,7 @@ UseKind = Literal[
 """A call of the function of that name; or a profiler's method, an unknown member, or a row's or module's attribute."""
 
 
-@dataclass(eq=False)
-class Use:
+class Use(Struct, eq=False):
     """One use of a library name that a rule watches."""
 
     kind: UseKind
@@ -263,8 +251,7 @@ class Use:
     facts: Facts = ()
 
 
-@dataclass(eq=False)
-class Dropped:
+class Dropped(Struct, eq=False):
     """A context manager that is never entered."""
 
     how: Literal["statement", "disabled", "decorator", "and", "start"]
@@ -274,8 +261,7 @@ class Dropped:
     """For `and`, the text between the two managers, where a comma would mend it."""
 
 
-@dataclass(eq=False)
-class HandlerRun:
+class HandlerRun(Struct, eq=False):
     """What a profiler's `on_trace_ready` does each time it is called."""
 
     profiler: Profiler
@@ -286,8 +272,7 @@ class HandlerRun:
     """What was already known when the handler was called."""
 
 
-@dataclass(eq=False)
-class Stage:
+class Stage(Struct, eq=False):
     """One call of a Lightning Trainer's `fit`, `test`, `validate` or `predict`, or of `lr_find`."""
 
     name: str
@@ -305,8 +290,7 @@ class Stage:
     """The strategy that pickles the Trainer for new processes."""
 
 
-@dataclass(eq=False)
-class LabelledCopy:
+class LabelledCopy(Struct, eq=False):
     """A deep copy of a module that carries the hooks with which Lightning's profiler labels it."""
 
     profiler: LightningProfiler
@@ -314,8 +298,7 @@ class LabelledCopy:
     is_guarded: bool
 
 
-@dataclass(eq=False)
-class Handoff:
+class Handoff(Struct, eq=False):
     """One call that is given to another thread."""
 
     call: OnThread
@@ -326,15 +309,13 @@ class Handoff:
     """Whether the call may itself wait for another thread."""
 
 
-@dataclass(eq=False)
-class Wait:
+class Wait(Struct, eq=False):
     """A place at which other threads may have finished: a `join`, a future's result or a lock."""
 
     loops: tuple[LoopId, ...]
 
 
-@dataclass(eq=False)
-class Absence:
+class Absence(Struct, eq=False):
     """A use of a name that holds a profiler only if a guard held when it was built."""
 
     profiler: Profiler
@@ -345,8 +326,7 @@ class Absence:
     """As opposed to never assigned."""
 
 
-@dataclass(eq=False)
-class StrayHook:
+class StrayHook(Struct, eq=False):
     """An `on_*` method that its framework never calls, and what it would have done."""
 
     name: str
@@ -358,8 +338,7 @@ class StrayHook:
 Record = Use | Dropped | HandlerRun | Stage | StrayHook | LabelledCopy | Handoff | Wait | Absence
 
 
-@dataclass(eq=False)
-class Timeline:
+class Timeline(Struct, eq=False):
     body: list[Node]
     records: list[Record] = field(default_factory=list)
     shared: set[Profiler] = field(default_factory=set)
@@ -378,7 +357,7 @@ class Timeline:
     """Whether this is a real run: flat, with exact counts."""
     interrupted: bool = False
     """Whether that run ended in an unrelated exception or a signal."""
-    replayed: list[Any] | None = field(default=None, init=False, repr=False)
+    replayed: list[Any] | None = None
     """Its histories. It is asked whether it is faulty, then checked, and then covered."""
 
 
@@ -395,7 +374,7 @@ def events_in(nodes: Sequence[Node]) -> list[Event]:
     found = []
     pending = list(reversed(nodes))
     while pending:
-        if isinstance(node := pending.pop(), Event):
+        if type(node := pending.pop()) is Event:
             found.append(node)
         elif node.profilers:
             for block in reversed(node.blocks()):

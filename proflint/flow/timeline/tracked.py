@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import field
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Facts, Taint
 from proflint.flow.domain.site import Site
@@ -35,7 +36,6 @@ KINDS = {
 }
 
 
-@dataclass(eq=False)
 class Plan(Value):
     """The result of `schedule(...)`."""
 
@@ -50,32 +50,31 @@ class Plan(Value):
         return None if self.unknown else self.least
 
 
-@dataclass(eq=False)
 class Profiler(Value):
     """Every profiler that one call builds, by one chain of callers."""
 
     api: Api
     arguments: Arguments
-    schedule: Value = NONE
+    schedule: Value = field(default_factory=lambda: NONE)
     """A `Plan`, None, or something that cannot be understood."""
-    handler: Value = NONE
-    wrapper: Instance | None = field(default=None, repr=False)
+    handler: Value = field(default_factory=lambda: NONE)
+    wrapper: Instance | None = None
     """The object of the user's subclass that this profiler is."""
     added_attributes: set[str] = field(default_factory=set)
-    counter: Cells | None = field(default=None, repr=False)
+    counter: Cells | None = None
     """Holds `step_num`, for a profiler that is built outside any loop."""
     is_one_of_several: bool = False
     """Whether its schedule is only one of those that the call may be given."""
     is_toggled: bool = False
     """Whether it is told to pause some of its collection."""
-    facts: Facts = field(default=(), repr=False)
+    facts: Facts = ()
     """What held where it was built."""
     is_in_test: bool = False
     is_entered_by_hand: bool = False
     """Whether `__enter__` is called on it outside a `with` statement."""
     is_for_good: bool = False
     """Whether it is an emitter that is entered and not kept. The tool that reads its marks ends the capture."""
-    built_in: ir.Code | None = field(default=None, repr=False)
+    built_in: ir.Code | None = None
     """The code with the call that gives it, if its footprint from there covers all that can happen to it."""
     is_followed = True
 
@@ -103,7 +102,6 @@ class Profiler(Value):
         return self.arguments.get_or(name, None, NONE)
 
 
-@dataclass(eq=False)
 class LightningProfiler(Value):
     """A `PyTorchProfiler`, which builds a new torch profiler for each stage."""
 
@@ -121,7 +119,6 @@ class LightningProfiler(Value):
         return iter(self.arguments.values())
 
 
-@dataclass(eq=False)
 class Results(Value):
     """What `key_averages()` or `events()` returns, or one row of that."""
 
@@ -131,7 +128,6 @@ class Results(Value):
     is_followed = True
 
 
-@dataclass(eq=False)
 class PathObject(Value):
     """A `pathlib.Path`."""
 
@@ -141,7 +137,6 @@ class PathObject(Value):
         return self.text
 
 
-@dataclass(eq=False)
 class TensorBoardHandler(Value):
     """The result of `tensorboard_trace_handler(...)`."""
 
@@ -151,17 +146,14 @@ class TensorBoardHandler(Value):
     """Whether it has been called, or handed to code that may call it."""
 
 
-@dataclass(eq=False)
 class ExperimentalConfig(Value):
     arguments: Arguments
 
 
-@dataclass(eq=False)
 class SpanLabel(Value):
     """The result of `record_function(...)`."""
 
 
-@dataclass(eq=False)
 class ProfileSettings(Value):
     """Accelerate's `ProfileKwargs`."""
 

@@ -7,6 +7,8 @@ from collections.abc import Hashable, Iterator, Set
 from dataclasses import replace
 from typing import cast
 
+from msgspec import structs
+
 from proflint.flow.domain.conditions import LoopId
 from proflint.flow.domain.hints import is_test_file
 from proflint.flow.domain.site import Site
@@ -93,7 +95,7 @@ class _Builder:
             body += [_loop(repeats, self._place(entries[0]).site, nodes)] if repeats > 1 and nodes else nodes
         left_running = self._left_running()
         if left_running:
-            body.append(Work(WorkKind.CALL))  # What it did after its last step is not known.
+            body.append(Work(work=WorkKind.CALL))  # What it did after its last step is not known.
         # A read that was still to come cannot be ruled out, and nor can one that goes round the profiler's methods.
         if failed or any(b"kineto_results" in source for source in self._log.sources.values()):
             body += [Event("inspect", each, each.arguments) for each in self._profilers.values()]
@@ -144,7 +146,7 @@ class _Builder:
     def _nodes(self, entry: Entry) -> list[Node]:
         place = self._place(entry)
         if entry.kind == "update":
-            return [_loop(entry.times, place.site, [Work(TRAINING)])]
+            return [_loop(entry.times, place.site, [Work(work=TRAINING)])]
         if entry.kind == "create":
             return [self._create(entry, place)]
         if entry.kind == "PyTorchProfiler":
@@ -163,11 +165,11 @@ class _Builder:
             self._start(entry, profiler, place)
         elif entry.kind == "step":
             self._just_started.discard(profiler)
-            return [_loop(entry.times, place.site, [Work(WorkKind.CALL), event])]
+            return [_loop(entry.times, place.site, [Work(work=WorkKind.CALL), event])]
         # A schedule that was never stepped is judged as if there was work, however little could be measured.
         is_unstepped = profiler in self._just_started and not profiler.is_unscheduled
         if entry.kind == "stop" and (entry.fields["worked"] or is_unstepped):
-            return [Work(WorkKind.CALL), event]
+            return [Work(work=WorkKind.CALL), event]
         return [event]
 
     def _renumber(self, entry: Entry, profiler: Profiler, place: Place) -> list[Node]:
@@ -175,7 +177,7 @@ class _Builder:
         before, after, schedule = entry.fields["before"], entry.fields["after"], profiler.exact_schedule
         event = self._event(entry, profiler)
         if schedule and type(before) is type(after) is int and before < after <= schedule.first_warmup:
-            return [_loop(after - before, place.site, [replace(event, kind="step")])]
+            return [_loop(after - before, place.site, [structs.replace(event, kind="step")])]
         return [event]
 
     def _create(self, entry: Entry, place: Place) -> Event:
@@ -184,7 +186,7 @@ class _Builder:
         built = Profiler(entry.fields["api"], arguments, schedule, handler)
         built.is_in_test = is_test_file(place.site.document.path)
         if built.api == "lightning" and built.plan is not None:  # Lightning runs one cycle, whatever `repeat` says.
-            built.schedule = replace(built.plan, least=replace(built.plan.least, repeat=1))
+            built.schedule = structs.replace(built.plan, least=replace(built.plan.least, repeat=1))
         profiler = self._profilers.setdefault(self._key(entry), built)
         if place.call is not None and _is_dropped_by_and(place.call, place.site.statement):
             self._records[profiler, "dropped"] = Dropped("and", profiler, place.site)
@@ -208,7 +210,7 @@ class _Builder:
         takes_control = entry.fields.get("in_handler") and entry.kind in ("start", "step", "stop")
         if entry.fields.get("in_handler") and path.endswith(_TENSORBOARD_NAMES):
             arguments, method = (
-                replace(arguments, site=profiler.arguments.site_of("on_trace_ready")),
+                structs.replace(arguments, site=profiler.arguments.site_of("on_trace_ready")),
                 "tensorboard_trace_handler",
             )
         if entry.kind == "read":

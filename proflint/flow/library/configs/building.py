@@ -1,7 +1,8 @@
 """Makes sections from the nodes of files and from the program's own dictionaries, and merges them."""
 
 import json
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from proflint.flow.configs.nodes import Node, Opaque
 from proflint.flow.domain.limits import DEEPEST_CONFIG, LARGEST_NUMBER, MOST_ITEMS_KEPT

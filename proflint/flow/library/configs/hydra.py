@@ -1,7 +1,8 @@
 """Hydra's ways into a program: `@hydra.main`, and `compose` after `initialize`. No plug-in is ever imported."""
 
 import os
-from dataclasses import dataclass, replace
+
+from msgspec.structs import replace
 
 from proflint.flow.configs import defaults_list
 from proflint.flow.configs.defaults_list import Layer
@@ -71,7 +72,6 @@ def merged(m: Machine, layers: list[Layer], site: Site) -> Section:
     return result
 
 
-@dataclass(eq=False)
 class _Main(Modelled):
     folder: Value
     name: Value

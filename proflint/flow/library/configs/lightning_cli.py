@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import NONE, Arguments, Const, DictObject, Unknown, Value, is_none, text
@@ -19,8 +20,7 @@ _STAGES = ("fit", "validate", "test", "predict")
 _PROFILER = "lightning.pytorch.profilers.PyTorchProfiler"
 
 
-@dataclass
-class _CommandLine:
+class _CommandLine(Struct):
     m: Machine
     site: Site
     stage: str = "fit"

@@ -1,8 +1,9 @@
 """What reads YAML, JSON and TOML into plain dictionaries, and the wrappers that give those attributes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from proflint.flow.configs.nodes import Format
 from proflint.flow.domain.conditions import Origin
@@ -41,7 +42,6 @@ _LOADERS: dict[Format, list[str]] = {
 MODELS.update({name: partial(_load, format) for format, names in _LOADERS.items() for name in names})
 
 
-@dataclass(eq=False)
 class _DataclassParser(Modelled):
     """The `HfArgumentParser` of Transformers, which fills each of its classes from one flat file."""
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Origin, Taint
 from proflint.flow.domain.hints import is_rank_name
@@ -39,7 +40,6 @@ _REFERENCE = re.compile(r"\$\{ *(\.*)([\w-]+(?:\.[\w-]+|\[[\w-]+\])*) *\}")
 _METHODS = frozenset({"get", "pop", "setdefault", "items", "keys", "values", "update", "copy", "merge_with"})
 
 
-@dataclass(slots=True, eq=False)
 class Interpolation(Unknown):
     """A string with `${...}`, which is resolved each time it is read. It is itself the value where that fails."""
 
@@ -51,13 +51,13 @@ def interpolation(written: str, site: Site, name: str) -> Interpolation:
     return Interpolation(because(site, f"`{name}` comes from {source}").taint, is_settings=True, written=written)
 
 
-@dataclass(eq=False)
 class Section(DictObject, Modelled):
     site: Site
     path: tuple[str, ...] = ()
     parent: Section | None = None
     is_dotted: bool = False
     """Whether its keys are attributes too, as in OmegaConf."""
+    is_followed: bool = False
     is_loaded = True
 
     def write(self, m: Machine, key: str, value: Value) -> None:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 
 from proflint.flow.configs.nodes import Format, Node, Opaque
 from proflint.flow.domain.conditions import Origin
@@ -79,7 +78,6 @@ def note_written(m: Machine, path: Value) -> None:
         m.store.write(m.setting_cells, ("written", os.path.normpath(name)), NONE)
 
 
-@dataclass(eq=False)
 class _Stream(Modelled):
     """A file that is open for reading."""
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from proflint.flow.domain.hints import is_instantiating_name
 from proflint.flow.domain.limits import DEEPEST_CONFIG, MOST_SETTINGS_READ
@@ -36,8 +38,7 @@ from proflint.flow.library.registry import models, within
 from proflint.syntax.outline import Definition
 
 
-@dataclass(frozen=True)
-class Convention:
+class Convention(Struct, frozen=True):
     key: str
     """The one that holds the dotted name."""
     arguments: str = ""

@@ -1,13 +1,10 @@
 """Settings that cannot be known, each with the reason that coverage gives for it."""
 
-from dataclasses import dataclass
-
 from proflint.flow.domain.conditions import Doubt, Origin
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Unknown
 
 
-@dataclass(slots=True, eq=False)
 class Mandatory(Unknown):
     """OmegaConf's `???`, which does not replace a value that it is merged over."""
 

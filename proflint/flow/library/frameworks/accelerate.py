@@ -1,7 +1,8 @@
 """Accelerate's `accelerator.profile()`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.values import NONE, Arguments, Const, DictObject, Items, Series, Unknown, Value, is_none
@@ -17,7 +18,6 @@ from proflint.flow.timeline.tracked import ProfileSettings, make_plan
 from proflint.model import signatures
 
 
-@dataclass(eq=False)
 class _ProfileKwargs(ProfileSettings, Modelled):
     def parts(self) -> Iterator[Value]:
         # Whoever is handed these settings reads the schedule's numbers, and leaves them as they are.
@@ -53,7 +53,6 @@ def _schedule_arguments(m: Machine, option: Value, arguments: Arguments) -> Argu
     return Arguments(arguments.site_of("schedule_option", 1), keywords=entries, more_keywords=has_others)
 
 
-@dataclass(eq=False)
 class _Profiling(Modelled):
     """What `accelerator.profile()` returns."""
 
@@ -95,7 +94,6 @@ class _Profiling(Modelled):
         return Arguments(self.site.site, keywords=keywords, more_keywords=self.settings.more_keywords)
 
 
-@dataclass(eq=False)
 class _Accelerator(Modelled):
     settings: Value
     """The `ProfileKwargs` among its handlers, None if there is none, or unknown."""

@@ -1,8 +1,9 @@
 """Calls callbacks and modules through a framework's hooks, in its order and at its frequency."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct, field
 
 from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Doubt, Origin
 from proflint.flow.domain.site import Site
@@ -46,8 +47,7 @@ def expose_if_driven_from_outside(m: Machine, listener: Instance, known: Hooks) 
             escape(m, listener)
 
 
-@dataclass
-class Lengths:
+class Lengths(Struct):
     """How long a stage is. `total` may be less than the product, when a step limit cuts an epoch short."""
 
     epochs: Count = ANY
@@ -56,8 +56,7 @@ class Lengths:
     defaults: Defaults = NO_DEFAULTS
 
 
-@dataclass
-class Drive:
+class Drive(Struct):
     m: Machine
     framework: Hooks
     stage: str

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.site import Site
@@ -115,7 +118,6 @@ def _ddp_strategy(m: Machine, arguments: Arguments) -> Value | None:
     return _Spawning() if text(arguments.get("start_method")) in ("spawn", "forkserver") else None
 
 
-@dataclass(eq=False)
 class _Tuner(Modelled):
     trainer: _Trainer
 
@@ -132,7 +134,6 @@ def _tuner(m: Machine, arguments: Arguments) -> Value | None:
     return _Tuner(trainer) if isinstance(trainer, _Trainer) else None
 
 
-@dataclass(eq=False)
 class _Trainer(Modelled):
     arguments: Arguments
     cells: Cells
@@ -183,8 +184,7 @@ class _Trainer(Modelled):
         )
 
 
-@dataclass
-class _Stage:
+class _Stage(Struct):
     m: Machine
     trainer: _Trainer
     name: str
@@ -258,7 +258,8 @@ class _Stage:
         if truth(self.m, profiler.arguments.get_or("emit_nvtx", 3, NONE)) is not False:
             schedule = Unknown()
         if isinstance(schedule, Plan):
-            schedule = replace(schedule, least=replace(schedule.least, repeat=1), unknown=schedule.unknown - {"repeat"})
+            least = dataclasses.replace(schedule.least, repeat=1)
+            schedule = replace(schedule, least=least, unknown=schedule.unknown - {"repeat"})
         return profilers.create(self.m, "lightning", Arguments(self.arguments.site, keywords={"schedule": schedule}))
 
     def _record(self, profiler: LightningProfiler, lengths: driver.Lengths) -> None:

@@ -1,7 +1,6 @@
 """The `Trainer` of Transformers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.site import Site
@@ -49,7 +48,6 @@ def _trainer(m: Machine, arguments: Arguments) -> Value:
     return trainer
 
 
-@dataclass(eq=False)
 class _Trainer(Modelled):
     arguments: Arguments
     cells: Cells

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial, reduce
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.hints import is_process_name
@@ -39,7 +40,6 @@ from proflint.flow.timeline.tracked import Profiler, Results
 from proflint.model.count import Count
 
 
-@dataclass(eq=False)
 class Transparent(Modelled):
     """A decorator that changes nothing of interest, or a context manager that does nothing of interest."""
 

@@ -1,7 +1,8 @@
 """`nullcontext` and `ExitStack`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+
+from msgspec import field
 
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import NONE, Arguments, Cells, Items, Partial, Unknown, Value
@@ -12,9 +13,8 @@ from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.registry import models
 
 
-@dataclass(eq=False)
 class NullContext(Modelled):
-    result: Value = NONE
+    result: Value = field(default_factory=lambda: NONE)
 
     def parts(self) -> Iterator[Value]:
         yield self.result
@@ -33,7 +33,6 @@ def _suppress(m: Machine, arguments: Arguments) -> Value:
     return NullContext()
 
 
-@dataclass(eq=False)
 class _Deferred(Modelled):
     """Runs when the stack closes, and is reported where it was pushed."""
 
@@ -52,7 +51,6 @@ def _call_back(m: Machine, callback: Value, site: Site) -> Value:
     return calls.call(m, callback, Arguments(site))
 
 
-@dataclass(eq=False)
 class _ExitStack(Modelled):
     cells: Cells
     loop_depth: int

@@ -1,7 +1,8 @@
 """The lengths of what loops iterate."""
 
-from dataclasses import replace
 from functools import partial, reduce
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.values import (
     Arguments,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from msgspec import field
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.settings import settings_among
@@ -50,7 +51,6 @@ def _option(arguments: Arguments, default: Value | None, takes_several: bool) ->
     return name, objects.as_default(default, flag) if default and is_number and not arguments.more_keywords else unknown
 
 
-@dataclass(eq=False)
 class _Parser(Modelled):
     defaults: dict[str, Value] = field(default_factory=dict)
     is_exclusive: bool = False
@@ -94,7 +94,6 @@ def _namespace(m: Machine, arguments: Arguments) -> Value:
     return namespace(m, arguments.keywords)
 
 
-@dataclass(eq=False)
 class _ClickDecorator(Modelled):
     option: tuple[str, Value] | None
 

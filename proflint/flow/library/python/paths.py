@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.limits import DEEPEST_CONFIG
@@ -40,7 +39,6 @@ class _Path(PathObject, Modelled):
         return NONE if name == "mkdir" else streams.call_path_method(m, self, name, arguments)
 
 
-@dataclass(eq=False)
 class _Parents(Modelled):
     path: Value
 

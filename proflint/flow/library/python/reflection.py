@@ -1,7 +1,6 @@
 """Names as values. Reflection matters when its result may be a profiler, and is used."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.values import (
@@ -30,7 +29,6 @@ from proflint.model.signatures import Lifetime
 from proflint.syntax import ir
 
 
-@dataclass(eq=False)
 class _AnyAttribute(Modelled):
     """Of an object, by a name that is not in the source. To call it is to call one of the object's methods."""
 
@@ -44,7 +42,6 @@ class _AnyAttribute(Modelled):
         return calls.unseen(m, self.owner, arguments)
 
 
-@dataclass(eq=False)
 class _Variables(Modelled):
     """What `locals()` gives. Asking it for a name hands nothing over."""
 

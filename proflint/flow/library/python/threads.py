@@ -1,8 +1,9 @@
 """Threads, pools and the request handlers of web servers: calls that happen elsewhere."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import partial, reduce
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.site import Site
@@ -121,7 +122,6 @@ def call_inherited(m: Machine, instance: Instance, name: str, arguments: Argumen
     return _Task(Thread(arguments.site), run, Arguments(arguments.site)).call_method(m, name, arguments)
 
 
-@dataclass(eq=False)
 class _Task(Modelled):
     """A `Thread` or a `Timer`."""
 
@@ -166,7 +166,6 @@ class _Future(Modelled):
         return _wait(m) if name in ("result", "exception", "done", "get", "wait") else None
 
 
-@dataclass(eq=False)
 class _Pool(Modelled):
     thread: Thread
 
@@ -273,7 +272,6 @@ def _run_in_executor(m: Machine, arguments: Arguments) -> Value | None:
     return m.fresh() if _is_gathered(arguments.site) else _wait(m)
 
 
-@dataclass(eq=False)
 class _Server(Modelled):
     """Calls each handler that is not `async` on whichever thread is free, and the others on one."""
 
@@ -320,7 +318,6 @@ class _Server(Modelled):
         )
 
 
-@dataclass(eq=False)
 class _Route(Modelled):
     server: _Server
 

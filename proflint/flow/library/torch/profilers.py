@@ -1,7 +1,8 @@
 """The constructors of torch's profilers, and of schedules, trace handlers and labels."""
 
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.hints import is_test_file
 from proflint.flow.domain.site import Site
@@ -167,7 +168,6 @@ def _profile_plot(m: Machine, arguments: Arguments) -> Value | None:
     return m.fresh()
 
 
-@dataclass(eq=False)
 class _Handler(TensorBoardHandler, Modelled):
     def call(self, m: Machine, arguments: Arguments) -> Value:
         self.is_applied = True
@@ -188,7 +188,6 @@ def _tensorboard_trace_handler(m: Machine, arguments: Arguments) -> Value:
     return handler
 
 
-@dataclass(eq=False)
 class _Label(SpanLabel, Modelled):
     def call(self, m: Machine, arguments: Arguments) -> Value | None:
         return arguments.get("", 0)

@@ -1,8 +1,9 @@
 """Tensors, datasets and loaders of known length, and the rest of torch that bears on a profile."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.site import Site
@@ -148,7 +149,6 @@ def _compile(m: Machine, arguments: Arguments) -> Value | None:
     return transparent(m, arguments) if subject is None or isinstance(subject, Function) else None
 
 
-@dataclass(eq=False)
 class Sequential(Modelled):
     layers: list[Value]
 
@@ -172,7 +172,6 @@ def _sequential(m: Machine, arguments: Arguments) -> Value | None:
     return Sequential(arguments.positional) if has_own_layer and not arguments.more_positional else None
 
 
-@dataclass(eq=False)
 class Scripted(Modelled):
     """A TorchScript module."""
 
