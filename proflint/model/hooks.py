@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
 
 Unit = Literal["epoch", "batch", "other-batch", "action", "sometimes"]
 
 
-@dataclass(frozen=True)
-class Each:
+class Each(Struct, frozen=True):
     """Hooks that run once for each `unit`. `other-batch` is a batch that the stage's length does not count."""
 
     unit: Unit
@@ -40,8 +40,7 @@ def hooks_in(script: Script) -> Iterator[str]:
             yield part
 
 
-@dataclass(frozen=True)
-class Hooks:
+class Hooks(Struct, frozen=True, dict=True):
     framework: str
     stages: dict[str, Script]
     other_hooks: frozenset[str]

@@ -1,6 +1,7 @@
 """Code as the outline searches it: as long as its text, with no comments or strings, and one statement to a line."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
 
@@ -34,6 +35,15 @@ def bare_code(text: str) -> str:
 def strings_in(text: str) -> set[str]:
     """As they are written."""
     return {each.strip("\"'") for each in _PROSE.findall(text) if each[0] != "#"}
+
+
+def places_of(word: str, text: str) -> Iterator[int]:
+    """Where it is no part of a longer word."""
+    start = -1
+    while (start := text.find(word, start + 1)) >= 0:
+        after = text[start + len(word) : start + len(word) + 1]
+        if not (text[start - 1 : start].isidentifier() or after.isidentifier() or after.isdigit()):
+            yield start
 
 
 def open_brackets(code: str) -> int:

@@ -1,8 +1,8 @@
 """Lowers libcst statements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import libcst as cst
 
@@ -27,6 +27,14 @@ def _adopt(parent: ir.Stmt, *blocks: list[ir.Stmt]) -> None:
     for block in blocks:
         for statement in block:
             statement.parent = parent
+
+
+def _parameters(written: list[str]) -> Iterator[ir.Parameter]:
+    kind: Literal["positional", "keyword"] = "positional"
+    for each in written:
+        if name := each.lstrip("*/"):
+            yield ir.Parameter(name, "**" if each[:2] == "**" else "*" if each[0] == "*" else kind, None)
+        kind = "keyword" if each.startswith("*") else kind
 
 
 class _StatementLowerer(PatternLowerer):
@@ -116,7 +124,24 @@ class _StatementLowerer(PatternLowerer):
             (self.body.declared_global if is_global else self.body.declared_nonlocal).add(item.name.value)
         return ir.Stmt(start=start)
 
-    _Nonlocal = _Global
+    def _Nonlocal(self, node: cst.Nonlocal) -> ir.Stmt:
+        return self._left_out(node.names[0].name.value, self.parse_body) if self.parse_body else self._Global(node)
+
+    def _left_out(self, name: str, parse_body: Deferral) -> ir.Stmt:
+        """A function for which the parser was only given a placeholder."""
+        later = self.code.definition.named(name) if self.code.definition else []
+        definition = next((each for each in later if each.start >= self.cursor.position), None)
+        if definition is None or definition.plain_parameters is None:
+            raise ValueError(f"{name} is not in the outline")
+        parameters = list(_parameters(definition.plain_parameters))
+        code = ir.Code("function", name, self.code, definition.name_start, parameters, definition.mentions)
+        code.definition, code.parse_body = definition, partial(parse_body, code)
+        code.is_async = self.outline.code.startswith("async", definition.start)
+        code.statement = ir.Define(code, [], start=definition.start, header_end=definition.header_end)
+        self.body.bound.add(name)
+        self.body.children.append(code)
+        self.cursor.position = definition.end
+        return code.statement
 
     def _TypeAlias(self, node: cst.TypeAlias) -> ir.Stmt:
         start = self.cursor.take_word("type")

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from proflint.source.memory import remembered
+from proflint.syntax.bare_code import places_of
 
 Chain = tuple[str, ...]
 """`a.b.c` as its three names. The first is empty if the chain hangs on a call or the like."""
@@ -66,7 +67,8 @@ class Mentions:
 
     def has_attribute(self, name: str) -> bool:
         """For a name or two, this costs less than `attributes`."""
-        return name in self.code and bool(re.search(rf"\. *{name}\b", self._without_imports))
+        code = self.code
+        return any(code[code.rfind("\n", 0, at) + 1 : at].rstrip().endswith(".") for at in places_of(name, code))
 
     @cached_property
     def assigned_attributes(self) -> frozenset[str]:
@@ -79,7 +81,7 @@ class Mentions:
         return self.declared("global") | self.declared("nonlocal")
 
     def declared(self, keyword: Literal["global", "nonlocal"]) -> frozenset[str]:
-        lists = re.findall(rf"\b{keyword} +([^\n;]+)", self.code) if f"{keyword} " in self.code else ()
+        lists = re.findall(rf"{keyword}(?<!\w{keyword}) +([^\n;]+)", self.code) if f"{keyword} " in self.code else ()
         return frozenset(re.findall(_NAME, " ".join(lists)))
 
     def bound_beside(self, names: set[str] | None = None) -> set[str]:

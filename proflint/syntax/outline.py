@@ -7,12 +7,13 @@ from bisect import bisect_left
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import chain
 from typing import Literal
 
 from proflint.source.document import Document
 from proflint.source.imports import Import, imports_in
 from proflint.source.memory import remembered
-from proflint.syntax.bare_code import bare_code, open_brackets, strings_in
+from proflint.syntax.bare_code import bare_code, open_brackets, places_of, strings_in
 from proflint.syntax.mentions import Mentions, mentions_in
 
 _HEADER = re.compile(r"^( *)(@.*(?:\n *(?:@.*)?)*\n *)?((?:async +)?(def|class) +(\w+).*)", re.MULTILINE)
@@ -21,6 +22,7 @@ _ONE_BRACKET = str.maketrans("[{]}", "(())")
 _IN_A_HEADER = re.compile(r"[()\[\]{},:=]|->")
 _ENDED_BY = {":": {(1, ","), (1, "="), (0, ")"), (0, "]")}, "->": {(0, ":")}, "": set()}
 """By the sign that begins an annotation, each that may follow it, with the depth of brackets there."""
+_ONLY_NAMES = re.compile(r" *\([\w ,*/]*\) *:")
 _DEFAULT = re.compile(r"=([^,]*)")
 _COMPUTED_NAME = re.compile(r'getattr *\((?![\w. ]+, *" *" *[,)])')
 _REFLECTING = re.compile(r'(?:getattr *\((?![\w. ]+, *" *" *[,)])|vars *\()[ (]*(\w+)|__dict__')
@@ -95,20 +97,32 @@ class Definition:
             inside = shorter
         return re.findall(r"(?:^|,) *(\w+)", re.split(r"\)|(?:^|,) *\*", inside)[0])
 
-    def annotations(self) -> Iterator[tuple[int, int]]:
+    @cached_property
+    def plain_parameters(self) -> list[str] | None:
+        """With their stars, if a function has no decorators and no defaults."""
+        if self.is_decorated or "=" in self.header:
+            return None
+        edges = [self.name_start + len(self.name), *chain.from_iterable(self.annotations), self.header_end]
+        header = "".join([self.outline.code[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)])
+        return header.replace(" ", "")[1:-2].split(",") if _ONLY_NAMES.fullmatch(header) else None
+
+    @cached_property
+    def annotations(self) -> list[tuple[int, int]]:
         """Where a function's header has them, each with its `:` or `->`."""
-        if "lambda" in self.header:
-            return
-        depth, start, ends = 0, 0, _ENDED_BY[""]
+        header = self.header
+        if "lambda" in header or (header.count(":") < 2 and "->" not in header):
+            return []
+        depth, start, ends, found = 0, 0, _ENDED_BY[""], []
         for mark in _IN_A_HEADER.finditer(self.outline.code, self.name_start, self.header_end):
             sign = mark[0]
             depth -= sign in ")]}"
             if (depth, sign) in ends:
-                yield start, mark.start()
+                found.append((start, mark.start()))
                 ends = _ENDED_BY[""]
             elif not ends and (depth, sign) in ((1, ":"), (0, "->")):
                 start, ends = mark.start(), _ENDED_BY[sign]
             depth += sign in "([{"
+        return found
 
     @cached_property
     def bases(self) -> list[tuple[str, ...]]:
@@ -230,7 +244,7 @@ class Outline:
 
     def spelling(self, name: str) -> list[Definition]:
         """The definitions with this word anywhere in their text, outer ones first."""
-        places = list(_places_of(name, self.text))
+        places = list(places_of(name, self.text))
 
         def within(outer: Definition) -> Iterator[Definition]:
             for each in outer.children:
@@ -251,14 +265,6 @@ outline_by_text = remembered(4096)(Outline)
 def _next_line_within(indent: int) -> re.Pattern[str]:
     """The spaces are spelled out, since `re` would try each shorter count on every line that is indented more."""
     return re.compile(rf"\n(?!{' ' * (indent + 1)}) *\S")
-
-
-def _places_of(word: str, text: str) -> Iterator[int]:
-    start = -1
-    while (start := text.find(word, start + 1)) >= 0:
-        end = start + len(word)
-        if not (text[start - 1 : start].isidentifier() or text[end : end + 1].isidentifier()):
-            yield start
 
 
 def _indent(line: str) -> int:

@@ -62,13 +62,19 @@ def _module(outline: Outline) -> ir.Code:
 
 @remembered(512)
 def _parse_module(outline: Outline) -> ir.Code:
+    """A function whose header has only names is left out. `nonlocal f`, which no module can have, holds its place."""
     code = _module(outline)
     functions = [each for each in outline.definitions if each.kind == "function"]
-    text = _blanked(outline.text, [span for each in functions for span in each.annotations()])
-    edges = [0, *(edge for each in functions for edge in (each.header_end, each.end)), len(text)]
-    headers = " ...".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    text = _blanked(outline.text, [span for each in functions for span in each.annotations])
+    pieces, position = [], 0
+    for each in functions:
+        if each.plain_parameters is None:
+            pieces += [text[position : each.header_end], " ..."]
+        else:
+            pieces += [text[position : each.start], f"nonlocal {each.name}"]
+        position = each.end
     try:
-        code.body = _lowered(_compact(headers), code, _parse_body, text)
+        code.body = _lowered(_compact("".join([*pieces, text[position:]])), code, _parse_body, text)
     except (ParseError, ValueError):
         code.body = _lowered(outline.text, code)  # A real error, or a wrong outline. The whole text tells which.
     return code

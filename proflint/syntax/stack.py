@@ -3,7 +3,6 @@
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,25 +17,26 @@ def with_deep_stack(task: Callable[[], T]) -> T:
     """Runs `task` on a thread with enough stack for any code within the nesting limits."""
     if threading.current_thread().name == _THREAD_NAME:
         return task()
-    outcome: Future[T] = Future()
+    results: list[T] = []
+    errors: list[BaseException] = []
 
     def run() -> None:
         with _one_at_a_time:
             limit = sys.getrecursionlimit()
             sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
             try:
-                result = task()
+                results.append(task())
             except BaseException as error:
-                sys.setrecursionlimit(limit)
-                outcome.set_exception(error)
-            else:
-                sys.setrecursionlimit(limit)
-                outcome.set_result(result)
+                errors.append(error)
+            sys.setrecursionlimit(limit)
 
+    thread = threading.Thread(target=run, name=_THREAD_NAME, daemon=True)  # So that Ctrl-C does not wait for it.
     size = threading.stack_size(_STACK_BYTES)
     try:
-        # A daemon, so that Ctrl-C does not wait for it.
-        threading.Thread(target=run, name=_THREAD_NAME, daemon=True).start()
+        thread.start()
     finally:
         threading.stack_size(size)
-    return outcome.result()
+    thread.join()
+    if errors:
+        raise errors.pop()
+    return results[0]

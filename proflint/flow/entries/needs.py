@@ -186,7 +186,10 @@ def _recorded_lengths(loops: Iterable[Loop]) -> Iterator[Source]:
 
 
 def _steps(loop: Loop) -> bool:
-    return any(event.kind == "step" for event in events_in(loop.body))
+    """Other than in a loop over batches within it."""
+    inner = (each for each in walk(loop.body) if isinstance(each, Loop) and each.role in ("loader", "batch"))
+    in_batches = set(events_in(list(inner)))
+    return any(event.kind == "step" and event not in in_batches for event in events_in(loop.body))
 
 
 def _may_be_over_epochs(loop: Loop) -> bool:

@@ -172,9 +172,9 @@ class Slice:
         return callers + [each for each in builders if not callers or name == "forward" or each[0].file in files]
 
     def _builds_a_trainer(self, outline: Outline) -> bool:
-        return any(
-            call[-1].endswith(self._vocabulary.trainers) for each in outline.definitions for call in each.mentions.calls
-        )
+        trainers = self._vocabulary.trainers
+        near = (each for each in outline.definitions if any(name in each.mentions.code for name in trainers))
+        return any(call[-1].endswith(trainers) for each in near for call in each.mentions.calls)
 
     def _is_called_by_a_framework(self, cls: Definition) -> bool:
         bases = (self._index.resolve(each.file, base) for each in self._index.ancestors(cls) for base in each.bases)

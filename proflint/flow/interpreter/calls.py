@@ -197,10 +197,10 @@ def run_function(m: Machine, frame: Frame) -> Value:
     code = frame.scope.code
     m.seen.executed[code] = None
 
-    def run_body() -> None:
+    def run_body() -> Value | None:
         if not (code.body.children or code.body.is_generator or code.body.has_finally):
             m.store.renew(frame.scope.cells)  # Nothing can read these variables once the call has returned.
-        statements.run_block(m, code.body.statements)
+        return statements.run_body(m, code.body.statements)
 
     with m.using(frame=frame, active=[*m.active, (code, frame.scope.parent)]):
         body = partial(control.landing, m, "return", run_body)

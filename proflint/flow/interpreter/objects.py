@@ -72,7 +72,7 @@ def _names_a_setting(name: str) -> bool:
 
 
 def _is_setting(owner: Value, name: str) -> bool:
-    return (type(owner) is Unknown and owner.is_settings) or _names_a_setting(name)
+    return _names_a_setting(name) or (isinstance(owner, Unknown) and owner.is_settings)
 
 
 def unknown_attribute(m: Machine, owner: Value, name: str) -> Value:

@@ -57,6 +57,17 @@ def run_block(m: Machine, block: list[ir.Stmt], first: int = 0) -> None:
         del frame.remainders[depth:]
 
 
+def run_body(m: Machine, block: list[ir.Stmt]) -> Value | None:
+    """Of a function. A `return` at its very end needs no jump."""
+    last = block[-1] if block and m.frame.on_yield is None else None
+    if type(last) is not ir.Leave or last.kind != "return":
+        run_block(m, block)
+        return None
+    run_block(m, block[:-1])
+    m.frame.statement = last
+    return _returned(m, last)
+
+
 def run_with_cleanup(m: Machine, body: control.Action, cleanup: control.Action) -> None:
     remainders = m.frame.remainders
 
@@ -313,14 +324,19 @@ def _forgiven(statement: ir.Try) -> frozenset[str]:
     return statement.caught | {"AttributeError"} if is_aimed and is_simple else statement.caught
 
 
-def _leave(m: Machine, statement: ir.Leave) -> None:
+def _returned(m: Machine, statement: ir.Leave) -> Value:
     value = NONE if statement.value is None else expressions.evaluate(m, statement.value)
-    if statement.kind == "raise":
-        escape(m, value)  # Whoever catches it can get at what it holds.
-        control.abort(m, "raise", _header(m, statement))
-    else:
-        uses.kept(m, value, "returned")
-        control.jump(m, statement.kind, _header(m, statement), value)
+    uses.kept(m, value, "returned")
+    return value
+
+
+def _leave(m: Machine, statement: ir.Leave) -> None:
+    if statement.kind != "raise":
+        control.jump(m, statement.kind, _header(m, statement), _returned(m, statement))
+        return
+    if statement.value:
+        escape(m, expressions.evaluate(m, statement.value))  # Whoever catches it can get at what it holds.
+    control.abort(m, "raise", _header(m, statement))
 
 
 def _import(m: Machine, statement: ir.Import) -> None:
