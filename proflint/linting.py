@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from proflint.analysis import Analysis
     from proflint.model.schedule import Schedule
 
-_BySettings = dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[Path]]
+_BySettings = dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[str]]
 """Named files, by their source folders and their version of torch."""
 
 
@@ -50,7 +50,7 @@ class LintResult:
 
 
 def lint_files(
-    files: Sequence[Path],
+    files: Sequence[str | Path],
     config_for: Callable[[Path], Config],
     overlays: Mapping[Path, Document | SourceError] | None = None,
     folders: Sequence[str | os.PathLike[str]] = (),
@@ -64,14 +64,14 @@ def lint_files(
     root_of = root_finder(walked)
     # The files of a project are analysed together unless their settings change what the analysis sees.
     groups: dict[Root, _BySettings] = {}
-    for _, neighbours in groupby(files, lambda file: str(file).rpartition(os.sep)[0]):
+    for _, neighbours in groupby(map(str, files), lambda file: file.rpartition(os.sep)[0]):
         group = list(neighbours)
-        config = config_for(group[0])
+        config = config_for(Path(group[0]))
         by_settings = groups.setdefault(root_of(os.path.dirname(group[0])), {})
         by_settings.setdefault((config.src, config.torch_version), []).extend(group)
     # The largest goes last, since nothing needs to be cleared away after that one.
     for root, by_settings in sorted(groups.items(), key=lambda each: sum(map(len, each[1].values()))):
-        named = [str(file) for group in by_settings.values() for file in group]
+        named = [file for group in by_settings.values() for file in group]
         others = [] if root.folder in walked else root.files(config_for)
         unsaved = [file for file in run.overlays if root_of(os.path.dirname(file)) == root]
         run.lint_project({*named, *others, *unsaved}, by_settings)
@@ -106,18 +106,15 @@ class _Run:
         for (src, torch_version), group in named.items():
             self._lint(group, search, src, torch_version)
 
-    def _lint(
-        self, files: Sequence[Path], search: Search, src: Sequence[Path], version: tuple[int, int] | None
-    ) -> None:
+    def _lint(self, files: Sequence[str], search: Search, src: Sequence[Path], version: tuple[int, int] | None) -> None:
         project = Project(src, self.overlays)
         documents = {}
-        paths = {str(file): file for file in files}
-        for path, file in paths.items():
-            if is_data_path(path):
+        for file in files:
+            if is_data_path(file):
                 self._parse_if_asked(file, project)
-            elif (path in self._errors or search.is_of_interest(path)) and (document := self._read(file, project)):
-                documents[path] = document
-        named = {path: None for path in paths if path not in self._errors}
+            elif (file in self._errors or search.is_of_interest(file)) and (document := self._read(file, project)):
+                documents[file] = document
+        named = {file: None for file in files if file not in self._errors}
         commented = [document for file, document in documents.items() if search.needs_a_look(file)]
         if not commented and not search.suspects and not search.yaml.suspects:
             return
@@ -139,9 +136,9 @@ class _Run:
         is_inside = not self._given.isdisjoint(map(str, file.parents))
         return is_inside and not is_yaml_path(file) and not self._config_for(file).excludes(file)
 
-    def _parse_if_asked(self, file: Path, project: Project) -> None:
+    def _parse_if_asked(self, file: str, project: Project) -> None:
         """A configuration file that does not parse is a finding only if it was itself named."""
-        is_asked = str(file) in self._given or str(file) in self.overlays or str(file) in self._errors
+        is_asked = file in self._given or file in self.overlays or file in self._errors
         if is_asked and (document := self._read(file, project)):
             from proflint.flow.configs.files import parse
 
@@ -149,15 +146,15 @@ class _Run:
             try:
                 parse(document)
             except SourceError as error:
-                self._refuse(file, error)
+                self._refuse(Path(file), error)
 
-    def _read(self, file: Path, project: Project) -> Document | None:
+    def _read(self, file: str, project: Project) -> Document | None:
         try:
-            if str(file) in self._errors:
-                raise self._errors[str(file)]
-            return project.document(file) or read_document(file)
+            if file in self._errors:
+                raise self._errors[file]
+            return project.document(file) or read_document(Path(file))
         except SourceError as error:
-            self._refuse(file, error)
+            self._refuse(Path(file), error)
             return None
 
     def _refuse(self, file: Path, error: SourceError) -> None:

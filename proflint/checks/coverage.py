@@ -11,7 +11,17 @@ from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import NONE, Value, is_none, taint
 from proflint.flow.replay.histories import histories
 from proflint.flow.replay.history import History
-from proflint.flow.timeline.events import Event, EventKind, Loop, Stage, Timeline, Use, profilers_of, walk
+from proflint.flow.timeline.events import (
+    Event,
+    EventKind,
+    Loop,
+    Stage,
+    Timeline,
+    Use,
+    profilers_of,
+    walk,
+    walk_with_effects,
+)
 from proflint.flow.timeline.tracked import KINDS, Plan
 from proflint.model.count import ANY, Count
 from proflint.syntax import ir
@@ -154,7 +164,7 @@ def _lost_sight(history: History, timeline: Timeline) -> Iterator[Related]:
     elif history.is_lost_in_use:
         escape = history.at("escape")[0].event if history.at("escape") else history.events("escape")[0].event
         yield _lost(escape, "another thread gets hold of it" if escape.thread else "unseen code gets hold of it")
-    for loop in walk(timeline.body):
+    for loop in walk_with_effects(timeline.body):
         if isinstance(loop, Loop) and loop.role == "any-order" and history.profiler in loop.profilers:
             reason = f"the order in which these methods are called is not known; {_RUN} sees the real order"
             yield Related(loop.site.location, reason)

@@ -116,7 +116,7 @@ class _Job:
             raise Failure("standard input cannot be checked together with other paths")
         self.piped = Path(os.path.abspath(stdin_name or "<stdin>"))
         self._read_stdin(self.piped)
-        self.files = [] if force_exclude and configs.excludes(str(self.piped)) else [self.piped]
+        self.files = [] if force_exclude and configs.excludes(str(self.piped)) else [str(self.piped)]
 
     def _read_stdin(self, file: Path) -> None:
         if sys.stdin is None:

@@ -29,6 +29,7 @@ class Root(NamedTuple):
 
 def root_finder(named_folders: Sequence[str]) -> Callable[[str], Root]:
     """From a folder to the top of its repository, else its nearest project, else the named folder that holds it."""
+    prefixes = {each: os.path.join(each, "") for each in named_folders}
 
     @cache
     def nearest(folder: str, markers: frozenset[str]) -> str | None:
@@ -41,7 +42,8 @@ def root_finder(named_folders: Sequence[str]) -> Callable[[str], Root]:
     def root_of(folder: str) -> Root:
         if repository := nearest(folder, frozenset({".git"})):
             return Root(repository)
-        tops = [each for each in named_folders if os.path.join(folder, "").startswith(os.path.join(each, ""))]
+        inside = os.path.join(folder, "")
+        tops = [each for each, prefix in prefixes.items() if inside.startswith(prefix)]
         if project := nearest(folder, ROOT_MARKERS):
             return Root(min([project, *tops], key=len))
         top, package = min(tops, key=len, default=folder), ""

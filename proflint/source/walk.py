@@ -25,7 +25,7 @@ _Gitignores = tuple[tuple[str, Patterns], ...]
 
 def find_files(
     paths: Iterable[str | os.PathLike[str]], configs: ConfigFinder, force_exclude: bool = False
-) -> list[Path]:
+) -> list[str]:
     """Absolute paths, each file once. A folder that cannot be listed is among them, to be reported as unreadable."""
     by_real_path: dict[str, str] = {}
     for given in paths:
@@ -36,7 +36,7 @@ def find_files(
         for file, real in walk(path, configs.for_folder) if is_folder else [(path, os.path.realpath(path))]:
             if real not in by_real_path or file == real:
                 by_real_path[real] = file
-    return [Path(file) for file in sorted(by_real_path.values())]
+    return sorted(by_real_path.values())
 
 
 def _existing(path: str) -> str:

@@ -304,7 +304,7 @@ def last_name(expr: Part) -> str:
 
 
 Part = Expr | Stmt | Argument | Clause | WithItem
-_PARTS = (Expr, Stmt, Argument, Clause, WithItem)
+_PARTS = {Expr, Stmt, Argument, Clause, WithItem, *Expr.__subclasses__(), *Stmt.__subclasses__()}
 _NO_PARTS = {*Stmt.__struct_fields__, "id", "name", "name_start", "operator", "kind", "keyword", "stars"}
 
 
@@ -317,10 +317,10 @@ def parts_of(node: Part) -> list[Part]:
     """The nodes directly below one. A definition's body is not among them."""
     parts, values = [], [getattr(node, name) for name in _holding_parts(type(node))]
     for each in values:
-        if type(each) in (list, tuple):
-            values += each
-        elif isinstance(each, _PARTS):
+        if type(each) in _PARTS:
             parts.append(each)
+        elif type(each) in (list, tuple):
+            values += each
     return parts
 
 

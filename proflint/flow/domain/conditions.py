@@ -122,11 +122,12 @@ class Not(_Keyed):
 
 
 class Both(_Keyed):
-    __slots__ = ("leaves", "left", "right")
+    __slots__ = ("keys", "leaves", "left", "right")
 
     def __init__(self, left: Condition, right: Condition) -> None:
         self.key, self.taint = (left.key, right.key), union(left.taint, right.taint)
         self.left, self.right, self.leaves = left, right, leaves(left) + leaves(right)
+        self.keys: tuple[Hashable, ...] = (self.key, *keys_in(left), *keys_in(right))
 
 
 Condition = Atom | IndexTest | Not | Both
@@ -165,6 +166,13 @@ def leaves(guard: Guard) -> tuple[Atom | IndexTest, ...]:
     return guard.leaves if isinstance(guard, Both) else () if isinstance(guard, bool) else (guard,)
 
 
+def keys_in(condition: Condition) -> tuple[Hashable, ...]:
+    """Of all the facts that could decide a part of it."""
+    if type(condition) is Not:
+        condition = condition.inner
+    return condition.keys if type(condition) is Both else (condition.key,)
+
+
 def taint_of(guard: Guard) -> Taint:
     return NO_TAINT if isinstance(guard, bool) else guard.taint
 
@@ -177,12 +185,12 @@ def union(first: Taint, second: Taint) -> Taint:
 @remembered(1024)
 def only_gaps(taint: Taint) -> Taint:
     """What a closer look could still find out, and why there is no more to find."""
-    return frozenset(each for each in taint if isinstance(each, (Gap, Doubt)) or each is Origin.CALLER)
+    return frozenset(each for each in taint if type(each) in (Gap, Doubt) or each is Origin.CALLER)
 
 
 @remembered(1024)
 def only_unrun(taint: Taint) -> Taint:
-    return frozenset(each for each in taint if isinstance(each, Gap))
+    return frozenset(each for each in taint if type(each) is Gap)
 
 
 def varies(guard: Guard) -> bool:
@@ -192,15 +200,14 @@ def varies(guard: Guard) -> bool:
 
 def decide(guard: Guard, known: Callable[[Condition], bool | None]) -> Guard:
     """Simplifies `guard` with what is known of its parts."""
-    if isinstance(guard, bool):
-        return guard
-    if isinstance(guard, Not):
+    if type(guard) is Not:
         inner = decide(guard.inner, known)
         return guard if inner is guard.inner else negate(inner)
-    answer = known(guard)
-    if answer is not None:
+    if isinstance(guard, bool):
+        return guard
+    if (answer := known(guard)) is not None:
         return answer
-    if not isinstance(guard, Both):
+    if type(guard) is not Both:
         return guard
     left = decide(guard.left, known)
     right = left is not False and decide(guard.right, known)

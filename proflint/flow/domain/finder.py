@@ -1,44 +1,48 @@
 """Searches the heap for objects of some kind, and remembers where there are none."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from proflint.flow.domain.values import Cells, Class, Function, Scope, Value
+from proflint.flow.domain.values import Cells, Function, Scope, Value, is_code
 
 
 class Finder:
-    def __init__(
-        self, is_wanted: Callable[[Value], bool], through: Callable[[Value], bool] = lambda value: True
-    ) -> None:
+    def __init__(self, is_wanted: Callable[[Value], bool], through: Callable[[Value], bool] | None = None) -> None:
         self._is_wanted, self._through = is_wanted, through
         self._barren: set[Value] = set()
         self._fruitful: set[Value] = set()
         """Those that hold a wanted value for good, which no variable does."""
-        self.watched: set[Cells] = set()
+        self.watched: set[Cells | None] = set()
         """The cells that the barren values are made of."""
 
     def notice(self, value: Value) -> None:
         """To be told of every write to the cells that it watches."""
-        if self.leading([value]):
+        if value in self._fruitful or (value not in self._barren and self.leading([value])):
             self._barren.clear()
             self.watched.clear()
 
     def finds_any(self, values: Sequence[Value]) -> bool:
-        return not self._fruitful.isdisjoint(values) or any(map(self._is_wanted, values)) or bool(self.leading(values))
+        for value in values:
+            if not value.is_scalar and (value not in self._barren or self._is_wanted(value)):
+                is_known = not self._fruitful.isdisjoint(values) or any(map(self._is_wanted, values))
+                return is_known or bool(self.leading(values))
+        return False
 
     def leading(self, values: Iterable[Value]) -> dict[Value, None]:
         """Of all that `values` lead to, those that are wanted or lead on to one that is."""
-        barren = self._barren
-        holders: dict[Value, list[Value]] = {each: [] for each in values if not each.is_scalar and each not in barren}
-        if not holders:
+        barren, through = self._barren, self._through
+        reached = [each for each in values if not each.is_scalar and each not in barren]
+        if not reached:
             return {}
+        holders: dict[Value, list[Value]] = {each: [] for each in reached}
         reached = list(holders)
         for value in reached:
-            for part in value.parts() if self._through(value) else ():
-                if not part.is_scalar and part not in barren:
-                    if part not in holders:
-                        reached.append(part)
-                    holders.setdefault(part, []).append(value)
-        found = [each for each in reached if self._is_wanted(each)]
+            for part in value.parts() if through is None or through(value) else ():
+                if part in holders:
+                    holders[part].append(value)
+                elif not part.is_scalar and part not in barren:
+                    reached.append(part)
+                    holders[part] = [value]
+        found = list(filter(self._is_wanted, reached))
         leading = dict.fromkeys(found)
         self._fruitful.update(found)
         for value in found:
@@ -51,21 +55,18 @@ class Finder:
         for value in reached:
             if value not in leading:
                 barren.add(value)
-                self.watched.update(_cells_of(value))
+                if type(value) is not Function:
+                    self.watched.add(getattr(value, "cells", None))
+                    continue
+                scope: Scope | None = value.scope
+                while scope is not None:
+                    self.watched.add(scope.cells)
+                    scope = scope.parent
         return leading
 
 
-def _cells_of(value: Value) -> Iterator[Cells]:
-    scope = value.scope if isinstance(value, Function) else None
-    while scope is not None:
-        yield scope.cells
-        scope = scope.parent
-    if cells := getattr(value, "cells", None):
-        yield cells
-
-
 def reachable(
-    values: Iterable[Value], through: Callable[[Value], bool] = lambda value: not isinstance(value, (Function, Class))
+    values: Iterable[Value], through: Callable[[Value], bool] = lambda value: not is_code(value)
 ) -> list[Value]:
     """By default the data that they lead to, without going on through code."""
     reached = [value for value in dict.fromkeys(values) if not value.is_scalar]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from itertools import chain
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeGuard
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -35,6 +35,7 @@ _VERSION: Taint = frozenset({Origin.VERSION})
 class Value(Struct, eq=False):
     is_scalar: ClassVar[bool] = False
     """Whether it holds no object, so that forgetting it loses nothing."""
+    is_profiler: ClassVar[bool] = False
     is_followed = False
     """Whether a function that is handed it must be run."""
     is_loaded: ClassVar[bool] = False
@@ -431,13 +432,13 @@ def identity(value: Value) -> Hashable:
     """Equal for two values only if they are surely the same."""
     if type(value) is Unknown:
         return value
-    if isinstance(value, Const):
+    if type(value) is Const:
         return type(value.value), value.value, value.defaults
-    if isinstance(value, Linear):
+    if type(value) is Linear:
         return value.constant, value.terms, value.modulus
-    if isinstance(value, Method):
+    if type(value) is Method:
         return identity(value.receiver), value.name
-    return value.name if isinstance(value, External) else value
+    return value.name if type(value) is External else value
 
 
 def taint(*values: Value) -> Taint:
@@ -471,18 +472,22 @@ def is_scalar(value: Value) -> bool:
     return value.is_scalar
 
 
+def is_code(value: Value) -> TypeGuard[Function | Class]:
+    return type(value) is Function or type(value) is Class
+
+
 def is_none(value: Value | None) -> bool:
-    return isinstance(value, Const) and value.value is None
+    return type(value) is Const and value.value is None
 
 
 def integer(value: Value | None) -> int | None:
-    if isinstance(value, Const) and isinstance(value.value, int):
+    if type(value) is Const and isinstance(value.value, int):
         return int(value.value)
     return None
 
 
 def text(value: Value | None) -> str | None:
-    return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
+    return value.value if type(value) is Const and isinstance(value.value, str) else None
 
 
 def default_of_option(value: Value) -> Value | None:

@@ -27,6 +27,7 @@ from proflint.flow.timeline.events import (
     events_in,
     profilers_of,
     walk,
+    walk_with_effects,
 )
 from proflint.flow.timeline.tracked import Profiler, Results
 from proflint.syntax import ir
@@ -130,7 +131,7 @@ class _Order:
 
     def __init__(self, timeline: Timeline, judged: set[Profiler], is_faulty: bool) -> None:
         self._judged, self._is_faulty = judged, is_faulty
-        self._nodes = list(walk(timeline.body))
+        self._nodes = list(walk_with_effects(timeline.body))
         self._loops = [node for node in self._nodes if isinstance(node, Loop)]
         self._kinds_below = cache(self._kinds)
 
@@ -187,7 +188,7 @@ def _recorded_lengths(loops: Iterable[Loop]) -> Iterator[Source]:
 
 def _steps(loop: Loop) -> bool:
     """Other than in a loop over batches within it."""
-    inner = (each for each in walk(loop.body) if isinstance(each, Loop) and each.role in ("loader", "batch"))
+    inner = (each for each in walk_with_effects(loop.body) if type(each) is Loop and each.role in ("loader", "batch"))
     in_batches = set(events_in(list(inner)))
     return any(event.kind == "step" and event not in in_batches for event in events_in(loop.body))
 
@@ -233,7 +234,7 @@ def _idle_calls(timeline: Timeline, seen: Observations) -> Iterator[Gap]:
 
 def _lacks_a_loop(timeline: Timeline) -> bool:
     """Whether some schedule is not stepped in a loop, so that a message should show the loop that it belongs in."""
-    loops = (node for node in walk(timeline.body) if isinstance(node, Loop) and node.role != "any-order")
+    loops = (node for node in walk_with_effects(timeline.body) if type(node) is Loop and node.role != "any-order")
     stepped = {event.profiler for loop in loops for event in events_in(loop.body) if event.kind == "step"}
     escapes = [*events_in(timeline.body), *timeline.elsewhere.values()]
     stepped |= {each.profiler for each in escapes if each.kind == "escape" and "step" in each.possible}

@@ -5,7 +5,7 @@ from proflint.flow.domain.values import Arguments, Class, Function, Scope, Value
 from proflint.flow.footprint.footprints import OFFERED, Footprint, until_exit
 from proflint.flow.interpreter.escapes import holds_a_profiler, profilers_in
 from proflint.flow.interpreter.machine import Machine
-from proflint.flow.interpreter.reach import effects_of, is_box, members_in, possible_through
+from proflint.flow.interpreter.reach import effects_of, is_box, possible_through
 from proflint.flow.library.frameworks import hooks_of
 from proflint.flow.timeline.events import NOTHING_POSSIBLE, Event
 from proflint.flow.timeline.tracked import Profiler
@@ -19,7 +19,7 @@ def done_elsewhere(m: Machine, is_script: bool) -> dict[Profiler, Event]:
 
     def note(value: Value, footprint: Footprint, is_offered: Site | None = None, keeps_all: bool = False) -> None:
         others = until_exit(each for each in footprint if keeps_all or not is_accounted_for(each.definition))
-        members = members_in(others) | ({OFFERED} if is_offered else set())
+        members = frozenset(each.name for each in others) | ({OFFERED} if is_offered else set())
         for profiler, possible in possible_through(m, [value], members).items():
             possible |= found[profiler].possible if profiler in found else NOTHING_POSSIBLE
             if possible:

@@ -68,13 +68,13 @@ class Footprints:
             if tree
             else []
         )
-        return _Walk(self).follow([(tree, calls[0])], False) if tree and calls else []
+        return _Walk(self).follow([(tree, calls[0])], False) if tree and calls else ()
 
     def _of_variable(self, code: ir.Code, name: str, is_boxed: bool) -> Footprint:
         """Of a free variable, as far as this function uses it."""
         tree = self.tree(code.outlined)
         if tree is None or name in code.body.bound:
-            return []
+            return ()
         return _Walk(self).follow(
             [(tree, each) for each in tree.names.get(name, ()) if code in tree.scopes(each)], is_boxed
         )

@@ -57,9 +57,9 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {"==": operator.eq, ">=": 
 
 
 def as_linear(value: Value) -> Linear | None:
-    if isinstance(value, Const) and type(value.value) is int:
+    if type(value) is Const and type(value.value) is int:
         return Linear(value.value, (), value.defaults)
-    return value if isinstance(value, Linear) and value.modulus is None else None
+    return value if type(value) is Linear and value.modulus is None else None
 
 
 def from_linear(value: Linear) -> Value:
@@ -162,6 +162,8 @@ def _prints_alike(value: Value) -> bool:
 
 
 def truth(m: Machine, value: Value) -> Guard:
+    if type(value) is Unknown:
+        return Atom(value, value.taint)
     if isinstance(value, Truth):
         return value.condition
     if isinstance(value, Choice):

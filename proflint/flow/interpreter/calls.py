@@ -134,9 +134,9 @@ def _taint_of_result(name: str, given: Taint, kept: Taint, is_from_unseen_code: 
 def is_function(value: Value) -> bool:
     if isinstance(value, Unknown):
         return value.is_wrapper
-    if isinstance(value, Choice):
+    if type(value) is Choice:
         return is_function(value.then) or is_function(value.otherwise)
-    return isinstance(value, (Function, managers.Wrapped))
+    return type(value) is Function or type(value) is managers.Wrapped
 
 
 def _call_unknown_method(m: Machine, method: Method, arguments: Arguments) -> Value:

@@ -21,6 +21,7 @@ from proflint.flow.domain.values import (
     alternatives,
     identity,
     integer,
+    is_code,
 )
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
@@ -43,37 +44,37 @@ def holds_a_profiler(m: Machine, *values: Value) -> bool:
 
 def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint = NO_TAINT) -> None:
     """From here on, unseen code holds `values`, and uses these members. `why` has its gaps, if it is only not run."""
-    are_scalars = True
+    objects = []
     for value in values:
-        if type(value) is Unknown:
-            m.seen.texts_used.add(value)
-            continue
-        are_scalars &= value.is_scalar
-        if isinstance(spelled := value.as_text(), (Unknown, Const)):
+        spelled = value if type(value) is Unknown else value.as_text()
+        if spelled.is_scalar and isinstance(spelled, (Unknown, Const)):
             m.seen.texts_used.add(identity(spelled))
-        elif isinstance(value, ListObject):
+        elif type(value) is ListObject:
             m.store.write(value.cells, "length", Unknown(why))
-        elif isinstance(value, DictObject) and not value.is_loaded:  # Settings are handed over to be read.
+        elif type(value) is DictObject:  # Not settings, which are handed over to be read.
             m.store.write(value.cells, OTHER_KEYS, Unknown(why))
-        elif isinstance(value, Class):
+        elif type(value) is Class:
             value.cells.is_unreliable = True  # It may be filled in from a file, or be given an `__init__`.
-    if are_scalars:
+        if not value.is_scalar:
+            objects.append(value)
+    if not objects:
         return
-    reached = reachable(values, lambda each: not (isinstance(each, (Function, Class)) and each.is_exposed))
+    reached = reachable(objects, lambda each: not (is_code(each) and each.is_exposed))
     if lists := [each for each in reached if type(each) is ListObject and not each.cells.is_unreliable]:
         # A list that is only held by what escapes is seldom changed, unless it waits to be filled.
-        may_fill = DictObject in map(type, values) or any(map(_fills_lists, reached))
+        may_fill = any(isinstance(each, DictObject) for each in objects) or any(map(_fills_lists, reached))
         for each in lists:
             each.cells.is_unreliable = may_fill or integer(each.cells.values.get("length")) == 0
     for value in reached:
-        if isinstance(value, (Function, Class)):
-            _expose_variables(value)
+        if is_code(value):
+            if not value.is_exposed:
+                _expose_variables(value)
         elif isinstance(value, (Instance, DictObject, ListObject)):
             value.cells.exposed = True
             value.cells.gaps |= why
         elif isinstance(value, Modelled):
             value.expose()
-    if holds_a_profiler(m, *values):
+    if holds_a_profiler(m, *objects):
         statement = m.frame.statement
         for profiler, possible in possible_through(m, values, members).items():
             place = Arguments(m.site(statement.start, statement.header_end) if statement else profiler.site)
@@ -94,7 +95,7 @@ def reflect(m: Machine, value: Value) -> list[Value]:
 def _fills_lists(value: Value) -> bool:
     if isinstance(value, Method):
         return value.name in GROWING_METHODS
-    return isinstance(value, (Function, Class)) and any(map(value.code.mentions.has_attribute, GROWING_METHODS))
+    return is_code(value) and any(map(value.code.mentions.has_attribute, GROWING_METHODS))
 
 
 def constants_in(scope: Scope) -> list[str]:
@@ -114,8 +115,8 @@ def forget(m: Machine, scope: Scope, names: Iterable[str]) -> None:
 
 
 def _expose_variables(function: Function | Class) -> None:
-    was_exposed, function.is_exposed = function.is_exposed, True
-    if was_exposed or isinstance(function, Class):
+    function.is_exposed = True
+    if isinstance(function, Class):
         return
     for name in function.code.free_names:
         function.scope.owner_of(name).readers.setdefault(name, {})[function] = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Set
 from functools import cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from msgspec import Struct, field
@@ -46,6 +47,7 @@ from proflint.flow.domain.values import (
     Value,
     gaps,
     identity,
+    is_code,
     taint,
 )
 from proflint.flow.domain.work import WorkKind
@@ -71,7 +73,7 @@ def _more_work(done: WorkKind, more: WorkKind) -> Work:
 
 def _is_data(value: Value) -> bool:
     """A closure holds what it uses. Other code only names it."""
-    return not isinstance(value, (Function, Class)) or value.code.definition is None
+    return not is_code(value) or value.code.definition is None
 
 
 class PathEnds(Exception):
@@ -227,9 +229,9 @@ class Machine:
         """What an earlier run passed over, and turned out to need."""
         self.is_importing = False
         self.passed_over_by_imports: set[Gap] = set()
-        self.profiler_finder = Finder(lambda value: isinstance(value, Profiler))
+        self.profiler_finder = Finder(attrgetter("is_profiler"))
         self.followed_finder = Finder(self._is_followed)
-        self.holder_finder = Finder(lambda value: isinstance(value, Profiler), _is_data)
+        self.holder_finder = Finder(attrgetter("is_profiler"), _is_data)
         self.store = Store(self.profiler_finder, self.holder_finder, self.followed_finder)
         self.frame = Frame(Scope(self.store.allocate(), code, document, None))
         self.modules: dict[str, Scope | None] = {}
@@ -270,7 +272,7 @@ class Machine:
         return Overriding(self, settings)
 
     def _is_followed(self, value: Value) -> bool:
-        return value.is_followed or (isinstance(value, (Function, Class)) and self.known.slice.holds(value.code))
+        return value.is_followed or (is_code(value) and self.known.slice.holds(value.code))
 
     def site(self, start: int, end: int) -> Site:
         return Site(self.frame.scope.document, start, end, self.frame.statement, self.frame.caller)
@@ -317,6 +319,8 @@ class Machine:
     def decide(self, guard: Guard) -> Guard:
         if type(guard) is Atom:
             return self.assumed[guard.key][1] if guard.key in self.assumed else guard
+        if isinstance(guard, bool) or self.assumed.keys().isdisjoint(conditions.keys_in(guard)):
+            return guard
         return conditions.decide(guard, self._known)
 
     def _known(self, condition: Condition) -> bool | None:

@@ -4,7 +4,7 @@ A library does not know the user's attribute names. Handed the owner of a profil
 so the footprint of each attribute on the way says what reaches the next object.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from proflint.flow.domain.values import (
     BASE,
@@ -22,10 +22,11 @@ from proflint.flow.domain.values import (
     has_unseen_base,
     is_none,
 )
-from proflint.flow.footprint.footprints import EXIT, OFFERED, Footprint, Footprints, Operation, until_exit
+from proflint.flow.footprint.footprints import EXIT, OFFERED, Footprint, Footprints, until_exit
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.timeline.events import ALL_POSSIBLE, NOTHING_POSSIBLE, Possible
 from proflint.flow.timeline.tracked import Profiler
+from proflint.source.memory import remembered
 
 Members = frozenset[str]
 """The attributes that are used of a value, with `EXIT` and `OFFERED`."""
@@ -42,7 +43,8 @@ _EFFECTS: dict[str, Possible] = {
 DRIVING_METHODS = frozenset({"start", "__enter__", "step", "stop", "__exit__"})
 
 
-def members_in(footprint: Iterable[Operation]) -> Members:
+@remembered(1024)
+def members_in(footprint: Footprint) -> Members:
     return frozenset(each.name for each in until_exit(footprint))
 
 
@@ -81,7 +83,7 @@ def possible_through(m: Machine, values: Sequence[Value], members: Members) -> d
 def footprint_of(m: Machine, profiler: Profiler) -> Footprint:
     """From the call that builds it. Empty without `built_in`."""
     code, site = profiler.built_in, profiler.site
-    return m.known.footprints.of_call(code, site.start, site.end) if code else []
+    return m.known.footprints.of_call(code, site.start, site.end) if code else ()
 
 
 def _within_footprint(m: Machine, profiler: Profiler, possible: Possible) -> Possible:

@@ -45,7 +45,7 @@ def printed(m: Machine, values: Iterable[Value], site: Site) -> None:
 
 def kept(m: Machine, value: Value, how: str) -> None:
     """A profiler that is stored or returned is there to be read later, unless nothing in the project could read it."""
-    for each in alternatives(value):
+    for each in () if value.is_scalar else alternatives(value):
         for profiler in profilers_in(m, each) if isinstance(each, (Profiler, Items, ListObject, DictObject)) else ():
             if how != "stored" or may_be_read(m, profiler):
                 m.event("inspect", profiler, profiler.arguments, how)

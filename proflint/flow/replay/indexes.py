@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from proflint.flow.domain.conditions import IndexTest, LoopId, leaves
 from proflint.flow.domain.limits import LONGEST_PERIODIC_LOOP, MOST_CUTS
-from proflint.flow.timeline.events import Loop, Maybe, walk
+from proflint.flow.timeline.events import Loop, Maybe, walk_with_effects
 from proflint.model.count import Count
 
 Indexes = Mapping[LoopId, Count]
@@ -29,7 +29,7 @@ def holds(test: IndexTest, indexes: Indexes) -> bool | None:
 
 def tests_in(loop: Loop) -> list[IndexTest]:
     """The tests of any index, within this loop, that bear on a profiler."""
-    guards = [node.guard for node in walk(loop.body) if isinstance(node, Maybe) and (node.jumps or node.profilers)]
+    guards = [node.guard for node in walk_with_effects(loop.body) if type(node) is Maybe]
     return list(dict.fromkeys(leaf for guard in guards for leaf in leaves(guard) if isinstance(leaf, IndexTest)))
 
 

@@ -370,6 +370,16 @@ def walk(nodes: Sequence[Node]) -> Iterator[Node]:
             pending.extend(reversed(block))
 
 
+def walk_with_effects(nodes: Sequence[Node]) -> Iterator[Node]:
+    """Leaves out the subtrees that neither touch a profiler nor jump."""
+    pending = list(reversed(nodes))
+    while pending:
+        if (node := pending.pop()).profilers or node.jumps:
+            yield node
+            for block in reversed(node.blocks()):
+                pending += reversed(block)
+
+
 def events_in(nodes: Sequence[Node]) -> list[Event]:
     found = []
     pending = list(reversed(nodes))

@@ -76,7 +76,7 @@ class Profiler(Value):
     """Whether it is an emitter that is entered and not kept. The tool that reads its marks ends the capture."""
     built_in: ir.Code | None = None
     """The code with the call that gives it, if its footprint from there covers all that can happen to it."""
-    is_followed = True
+    is_profiler = is_followed = True
 
     @property
     def site(self) -> Site:
