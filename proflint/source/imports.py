@@ -36,7 +36,8 @@ def _paragraphs_with_imports(code: bytes) -> bytes:
     while (word := find(code, b"import", end)) >= 0:
         start, end = max(code.rfind(b"\n\n", end, word), end), find(code, b"\n\n", word)
         paragraph = code[start:end]
-        if end < 0 or _OPEN_AT_THE_END.search(paragraph):
+        may_be_open = b"#" in paragraph or paragraph.rfind(b"(") > paragraph.rfind(b")")
+        if end < 0 or (may_be_open and _OPEN_AT_THE_END.search(paragraph)):
             paragraphs.append(code[start:])
             break
         paragraphs.append(paragraph)

@@ -158,7 +158,7 @@ class Search:
         signs, files = [each.encode("utf-8", "replace") for each in texts], self.files
         found = []
         for path in files if among is None else among:
-            code = files[path].code
+            code = (file := files[path]).kept or file.code
             for sign in signs:
                 if contains(code, sign):
                     found.append(path)

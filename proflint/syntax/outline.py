@@ -211,7 +211,7 @@ class Outline:
         self.mentions = Mentions(self.code)
         """Of the whole file."""
         self.module = Definition(self, "module", "<module>", end=len(text))
-        self._mentioning: dict[str, list[Definition]] = {}
+        self._spelling: dict[str, list[Definition]] = {}
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -237,21 +237,22 @@ class Outline:
 
     def mentioning(self, name: str) -> list[Definition]:
         """The definitions whose own code has this variable or attribute."""
-        if name not in self._mentioning:
-            near = self.spelling(name)
-            self._mentioning[name] = [d for d in near if name in d.mentions.names or name in d.mentions.attributes]
-        return self._mentioning[name]
+        near = (each for each in self.spelling(name) if name in each.mentions.code)
+        return [each for each in near if name in each.mentions.names or name in each.mentions.attributes]
 
     def spelling(self, name: str) -> list[Definition]:
         """The definitions with this word anywhere in their text, outer ones first."""
-        places = list(places_of(name, self.text))
+        if name not in self._spelling:
+            places = list(places_of(name, self.text))
+            self._spelling[name] = [self.module, *_holding(places, self.module)] if places else []
+        return self._spelling[name]
 
-        def within(outer: Definition) -> Iterator[Definition]:
-            for each in outer.children:
-                if bisect_left(places, each.start) < bisect_left(places, each.end):
-                    yield from (each, *within(each))
 
-        return [self.module, *within(self.module)] if places else []
+def _holding(places: list[int], outer: Definition) -> Iterator[Definition]:
+    for each in outer.children:
+        if bisect_left(places, each.start) < bisect_left(places, each.end):
+            yield each
+            yield from _holding(places, each) if each.kind == "class" else ()
 
 
 def outline_of(document: Document) -> Outline:

@@ -16,7 +16,6 @@ from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import (
     EXITED,
     Event,
-    HandlerRun,
     Landing,
     Loop,
     Maybe,
@@ -24,6 +23,7 @@ from proflint.flow.timeline.events import (
     Stage,
     Timeline,
     Use,
+    all_events,
     events_in,
     profilers_of,
     walk,
@@ -83,7 +83,8 @@ def _of_paths(timeline: Timeline, seen: Observations, is_faulty: bool) -> Iterat
     lost -= {each.event for history in histories(timeline) for each in history.at("export")}
     # No rule judges the export of a profiler that is lost, but a caller may be the one who holds it.
     yield from gaps(*(each.path for each in lost if each.path)) & {Origin.CALLER}
-    exports = [event for event in _all_events(timeline) if event.path and (is_faulty or event not in lost)]
+    events = all_events(timeline.body, timeline.records)
+    exports = [event for event in events if event.path and (is_faulty or event not in lost)]
     paths = [event.path for event in exports if event.path]
     may_repeat = (
         len({each.site.start for each in exports}) > 1 or any(map(_is_in_a_loop, paths)) or timeline.is_distributed
@@ -103,11 +104,6 @@ def _may_be_shared(export: Event) -> bool:
 
 def _is_in_a_loop(path: Value) -> bool:
     return any(isinstance(each, LoopId) for each in taint(path.as_text()))
-
-
-def _all_events(timeline: Timeline) -> list[Event]:
-    handled = [event for record in timeline.records if isinstance(record, HandlerRun) for event in record.events]
-    return [*events_in(timeline.body), *handled]
 
 
 def _checked(use: Use) -> list[Value]:
@@ -244,7 +240,7 @@ def _lacks_a_loop(timeline: Timeline) -> bool:
 def is_open(timeline: Timeline, seen: Observations, roots: frozenset[ir.Code]) -> bool:
     """Whether callers matter for more than their arguments: a loop around it, or what they do with a profiler."""
     judged = set(profilers_of(timeline)) - timeline.shared
-    events = [each for each in _all_events(timeline) if each.profiler in judged]
+    events = [each for each in all_events(timeline.body, timeline.records) if each.profiler in judged]
     if any(each.path and Origin.UNSEEN not in taint(each.path.as_text()) for each in events):
         return True
     has_defaults = any(_may_give_a_number(each.default) for code in roots for each in code.parameters)

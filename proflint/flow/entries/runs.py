@@ -17,7 +17,7 @@ from proflint.flow.interpreter import calls, control, modules, slicing
 from proflint.flow.interpreter.machine import Frame, Knowledge, Machine, Observations
 from proflint.flow.interpreter.reach import footprint_of
 from proflint.flow.library.torch.behaviour import run_handler
-from proflint.flow.timeline.events import HandlerRun, Node, Protected, Timeline, events_in, profilers_of
+from proflint.flow.timeline.events import HandlerRun, Node, Protected, Timeline, all_events, events_in, profilers_of
 from proflint.flow.timeline.tracked import Profiler
 from proflint.source.document import Document
 from proflint.syntax import ir
@@ -177,6 +177,8 @@ class Runner:
                     for each in until_exit(footprint)
                 ):
                     seen.shared.add(profiler)
+        if any(each.path for each in all_events(nodes, seen.records)):
+            seen.texts_used.update(*(each.summary.texts for each in seen.not_run))
         return Timeline(
             nodes,
             seen.records,

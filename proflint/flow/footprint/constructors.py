@@ -40,11 +40,15 @@ class Vocabulary(Struct, frozen=True):
 def _may_have_one(text: str, vocabulary: Vocabulary) -> bool:
     """Most files that speak of a profiler only label a block, or mean one of their own."""
     label = vocabulary.label.rpartition(".")[2]
-    lines = "\n".join(each.strip() for each in text.splitlines() if label in each) if label in text else ""
+    lines = _lines_with(label, text)
     is_unentered = re.search(_UNENTERED_LABEL.format(label) + rf"|{label}\s+as\b|@.*#", lines, re.MULTILINE)
     return bool(is_unentered) or any(
         package in text and pattern.search(text) for package, pattern in vocabulary.patterns
     )
+
+
+def _lines_with(word: str, text: str) -> str:
+    return "\n".join([each.strip() for each in text.splitlines() if word in each]) if word in text else ""
 
 
 def _is_a_local(chain: tuple[str, ...], user: Definition) -> bool:
@@ -69,9 +73,10 @@ def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterat
     aliases = [
         alias for alias, each in outline.imports.items() if {each[0].member, each[0].module.split(".")[-1]} & watched
     ]
-    for word in sorted(watched.union(aliases)):
+    words = sorted(watched.union(aliases))
+    for word in words:
         for definition in outline.mentioning(word):
-            code = definition.mentions.code
+            code = _lines_with(word, definition.mentions.code)
             chains = (each for each in definition.mentions.chains if each[-1] == word)
             for name in (name for each in chains if not _is_a_local(each, definition) for name in library_names(each)):
                 keyword = vocabulary.constructors.get(name)
@@ -84,7 +89,7 @@ def find_constructors(index: Index, file: str, vocabulary: Vocabulary) -> Iterat
             known = (vocabulary.namespaces.get(each) for each in library_names(chain[:-1]))
             if not chain[-1].startswith("_") and any(each and chain[-1] not in each for each in known):
                 yield definition, chain[-1]  # A name that torch lacks may be meant for a constructor.
-    for cls in outline.definitions:
+    for cls in dict.fromkeys(each for word in words for each in outline.spelling(word)):
         if any(vocabulary.constructors.get(name) == "" for base in cls.bases for name in library_names(base)):
             yield from ((each, "__init__") for each in cls.named("__init__") or [cls])
     for alias in aliases:

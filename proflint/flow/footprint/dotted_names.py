@@ -90,14 +90,10 @@ class DottedNames:
                 yield from self._loaders(file, top.name)
         if top.kind == "function" or definition is top or definition.name == "__init__":
             quoted = [f"{before}{top.name}{quote}" for before in ".:" for quote in "\"'"]
-            for file in search.with_text(quoted, search.with_word(top.name, self._importing)):
+            naming = search.with_text(quoted, search.with_word(top.name))
+            for file in search.with_text([*_IMPORTING, "nstantiate"], naming):
                 if not serves_tests_of(file, top.file):
                     yield from self._in_python(file, top.name)
-
-    @cached_property
-    def _importing(self) -> list[str]:
-        """The files that may turn a string into what it names."""
-        return self._index.search.with_text([*_IMPORTING, "nstantiate"])
 
     def _in_python(self, file: str, name: str) -> Iterator[Route]:
         """The functions that spell such a string or, if a constant holds it, that may import what it names."""

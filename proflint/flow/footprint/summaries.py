@@ -6,7 +6,7 @@ A call from there into another module counts as unseen code.
 import builtins
 import keyword
 from collections.abc import Hashable, Iterable, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 
 from msgspec import Struct, field
@@ -22,7 +22,7 @@ _EXITS = words("exit _exit quit")
 _IDLE = frozenset([*keyword.kwlist, *dir(builtins)]) - {"next"}
 
 
-class Summary(Struct):
+class Summary(Struct, dict=True):
     work: WorkKind = WorkKind.LIGHT | WorkKind.ARITHMETIC
     has_loop: bool = False
     may_not_return: bool = False
@@ -37,12 +37,19 @@ class Summary(Struct):
     hands_self_on: bool = False
     computes_names: bool = False
     """Whether it calls `getattr` with a name that is not in the source."""
-    assigned_attributes: set[str] = field(default_factory=set)
     assigned_globals: set[str] = field(default_factory=set)
-    texts: set[Hashable] = field(default_factory=set)
-    """The `identity` of each string that may be a path."""
     definitions: list[Definition] = field(default_factory=list)
     """Itself, and all that it stands for."""
+
+    @cached_property
+    def assigned_attributes(self) -> frozenset[str]:
+        return frozenset[str]().union(*(each.mentions.assigned_attributes for each in self.definitions))
+
+    @cached_property
+    def texts(self) -> set[Hashable]:
+        """The `identity` of each string that may be a path."""
+        texts = (text for each in self.definitions for text in each.texts)
+        return {identity(Const(text)) for text in texts if "." in text or "/" in text}
 
 
 def is_abstract(function: Definition) -> bool:
@@ -81,8 +88,6 @@ def summarise(functions: Iterable[Definition], classes: Sequence[Definition]) ->
         summary.has_loop |= not mentions.names.isdisjoint(("for", "while"))
         always_raises = function.last_statement.startswith("raise") and "return" not in mentions.names
         summary.may_not_return |= (always_raises and not is_abstract(function)) or not _EXITS.isdisjoint(summary.calls)
-        summary.assigned_attributes |= mentions.assigned_attributes
-        summary.texts |= {identity(Const(text)) for text in function.texts if "." in text or "/" in text}
         if function.file == home:
             summary.names |= mentions.names
             summary.assigned_globals |= mentions.assigned_outside

@@ -20,9 +20,11 @@ class Tree:
         self._add(code, code.body.statements)
 
     def _add(self, code: ir.Code, nodes: Sequence[ir.Part]) -> None:
-        for node in ir.within(*nodes):
-            self.codes[node] = code
-            self.parents.update(dict.fromkeys(ir.parts_of(node), node))
+        pending = list(nodes)
+        while pending:
+            self.codes[node := pending.pop()] = code
+            pending += (parts := ir.parts_of(node))
+            self.parents.update(dict.fromkeys(parts, node))
             match node:
                 case ir.Name():
                     self.names.setdefault(node.id, []).append(node)

@@ -30,6 +30,7 @@ from proflint.flow.domain.values import (
     Value,
     gaps,
     has_unseen_base,
+    is_scalar,
     text,
 )
 from proflint.flow.domain.work import WAITING
@@ -246,7 +247,6 @@ def _pass_over(m: Machine, call: Call) -> Value:
     sees_a_loader = "DataLoader" in summary.calls or any(each.is_loader for each in values if type(each) is Series)
     m.seen.not_run.append(NotRun(gap, summary, m.loops, sees_a_loader, m.tracks_objects, m.seen.open_profilers > 0))
     escape(m, *values, why=why)
-    m.seen.texts_used |= summary.texts
     # Asking for the function alone would only show, a pass later, that its arguments are needed too.
     why = union(why, only_unrun(gaps(*arguments.values())))
     _forget_assigned(m, call, why)
@@ -263,12 +263,13 @@ def _forget_assigned(m: Machine, call: Call, why: Taint) -> None:
             m.store.write(holder.cells, name, unknown)
 
     assigns_any = not _ASSIGNING_BY_NAME.isdisjoint(summary.calls) or "__dict__" in summary.own_attributes
-    if assigns_any or summary.assigned_attributes:
+    given = [*call.arguments.values(), *call.within_reach]
+    if (function or not all(map(is_scalar, given))) and (assigns_any or summary.assigned_attributes):
         if receiver:
             forget(receiver, summary.assigned_attributes & summary.own_attributes)
         variables = function.scope.module.cells.values if function else {}
         classes = [variables[name] for name in variables.keys() & summary.names if type(variables[name]) is Class]
-        for holder in [*classes, *reachable([*call.arguments.values(), *call.within_reach])]:
+        for holder in [*classes, *reachable(given)]:
             if isinstance(holder, (Instance, Class)) and (holder is not receiver or assigns_any):
                 held = holder.cells.values
                 is_open = assigns_any and isinstance(holder, Instance)

@@ -392,6 +392,11 @@ def events_in(nodes: Sequence[Node]) -> list[Event]:
     return found
 
 
+def all_events(nodes: Sequence[Node], records: Sequence[Record]) -> list[Event]:
+    """Those of trace handlers too."""
+    return [*events_in(nodes), *(event for each in records if type(each) is HandlerRun for event in each.events)]
+
+
 def events_of_older_profilers(nodes: Sequence[Node]) -> list[Event]:
     """Of those that are not built within `nodes`."""
     events = events_in(nodes)
