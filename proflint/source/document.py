@@ -65,7 +65,7 @@ class Document:
         self.source = source
         """`text` as the user wrote it, magics included. Offsets into the two agree. A notebook's are not the file's."""
         # A lone surrogate, which JSON can spell, cannot be handed to a parser.
-        self.text = text if text.isascii() else text.encode("utf-8", "replace").decode()
+        self.text = text if text.isascii() or text == (clean := text.encode("utf-8", "replace").decode()) else clean
         """The code to analyse."""
         self.is_notebook = parts[0].cell is not None
         """Whether it is a Jupyter notebook, whose places have a cell."""

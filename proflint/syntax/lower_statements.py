@@ -1,8 +1,8 @@
 """Lowers libcst statements."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import libcst as cst
 
@@ -10,14 +10,13 @@ from proflint.syntax import ir
 from proflint.syntax.lower_expressions import OPERATORS
 from proflint.syntax.lower_patterns import PatternLowerer
 from proflint.syntax.outline import Definition
+from proflint.syntax.skeleton import Skeleton
 
-Deferral = Callable[[ir.Code], ir.Body]
 
-
-def lower(statements: Sequence[cst.CSTNode], text: str, code: ir.Code, parse_body: Deferral | None = None) -> ir.Body:
-    """With `parse_body`, the statements lack the bodies of outlined functions, which it supplies when asked."""
+def lower(statements: Sequence[cst.CSTNode], text: str, code: ir.Code, skeleton: Skeleton | None = None) -> ir.Body:
+    """With `skeleton`, the statements are its own, and it supplies what they lack."""
     lowerer = _StatementLowerer(text, code, ir.Body())
-    lowerer.parse_body, lowerer.cursor.position = parse_body, code.outlined.header_end
+    lowerer.skeleton, lowerer.cursor.position = skeleton, code.outlined.header_end
     lowerer.body.statements = lowerer.block(statements)
     lowerer.close()
     return lowerer.body
@@ -29,16 +28,8 @@ def _adopt(parent: ir.Stmt, *blocks: list[ir.Stmt]) -> None:
             statement.parent = parent
 
 
-def _parameters(written: list[str]) -> Iterator[ir.Parameter]:
-    kind: Literal["positional", "keyword"] = "positional"
-    for each in written:
-        if name := each.lstrip("*/"):
-            yield ir.Parameter(name, "**" if each[:2] == "**" else "*" if each[0] == "*" else kind, None)
-        kind = "keyword" if each.startswith("*") else kind
-
-
 class _StatementLowerer(PatternLowerer):
-    parse_body: Deferral | None = None
+    skeleton: Skeleton | None = None
 
     def _outlined(self, code: ir.Code) -> Definition | None:
         siblings = self.code.definition.named(code.name) if self.code.definition else []
@@ -48,12 +39,25 @@ class _StatementLowerer(PatternLowerer):
         block: list[ir.Stmt] = []
         for line in nodes:
             for node in line.body if type(line) is cst.SimpleStatementLine else [line]:
+                if self.skeleton and type(node) is cst.Nonlocal:
+                    self._put_back(self.skeleton.statements(node.names[0].name.value, self.code), block)
+                    continue
                 statement: ir.Stmt = self.lowered(node)
                 statement.end = self.cursor.position
                 statement.header_end = statement.header_end or statement.end
                 statement.siblings = block
                 block.append(statement)
         return block
+
+    def _put_back(self, statements: Iterator[ir.Import | ir.Define], block: list[ir.Stmt]) -> None:
+        for statement in statements:
+            if isinstance(statement, ir.Define):
+                self.body.children.append(statement.code)
+                self.body.bound.add(statement.code.name)
+            else:
+                self.body.bound.update(each.name for each in statement.imports)
+            statement.siblings, self.cursor.position = block, statement.end
+            block.append(statement)
 
     def _suite(self, owner: Any) -> list[ir.Stmt]:
         return [] if owner is None else self.block(owner.body.body)
@@ -124,24 +128,7 @@ class _StatementLowerer(PatternLowerer):
             (self.body.declared_global if is_global else self.body.declared_nonlocal).add(item.name.value)
         return ir.Stmt(start=start)
 
-    def _Nonlocal(self, node: cst.Nonlocal) -> ir.Stmt:
-        return self._left_out(node.names[0].name.value, self.parse_body) if self.parse_body else self._Global(node)
-
-    def _left_out(self, name: str, parse_body: Deferral) -> ir.Stmt:
-        """A function for which the parser was only given a placeholder."""
-        later = self.code.definition.named(name) if self.code.definition else []
-        definition = next((each for each in later if each.start >= self.cursor.position), None)
-        if definition is None or definition.plain_parameters is None:
-            raise ValueError(f"{name} is not in the outline")
-        parameters = list(_parameters(definition.plain_parameters))
-        code = ir.Code("function", name, self.code, definition.name_start, parameters, definition.mentions)
-        code.definition, code.parse_body = definition, partial(parse_body, code)
-        code.is_async = self.outline.code.startswith("async", definition.start)
-        code.statement = ir.Define(code, [], start=definition.start, header_end=definition.header_end)
-        self.body.bound.add(name)
-        self.body.children.append(code)
-        self.cursor.position = definition.end
-        return code.statement
+    _Nonlocal = _Global
 
     def _TypeAlias(self, node: cst.TypeAlias) -> ir.Stmt:
         start = self.cursor.take_word("type")
@@ -273,8 +260,8 @@ class _StatementLowerer(PatternLowerer):
         self.optional(node.returns.annotation if node.returns else None)
         statement = code.statement = ir.Define(code, decorators, start=start, header_end=self._end_header())
         code.definition = self._outlined(code)
-        if code.definition and self.parse_body:
-            code.parse_body = partial(self.parse_body, code)
+        if code.definition and self.skeleton:
+            code.parse_body = partial(self.skeleton.parse_body, code)
             with self.nested(code, is_deferred=True):
                 self.cursor.position = code.definition.end
         else:

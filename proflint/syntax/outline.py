@@ -7,7 +7,6 @@ from bisect import bisect_left
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import chain
 from typing import Literal
 
 from proflint.source.document import Document
@@ -22,7 +21,6 @@ _ONE_BRACKET = str.maketrans("[{]}", "(())")
 _IN_A_HEADER = re.compile(r"[()\[\]{},:=]|->")
 _ENDED_BY = {":": {(1, ","), (1, "="), (0, ")"), (0, "]")}, "->": {(0, ":")}, "": set()}
 """By the sign that begins an annotation, each that may follow it, with the depth of brackets there."""
-_ONLY_NAMES = re.compile(r" *\([\w ,*/]*\) *:")
 _DEFAULT = re.compile(r"=([^,]*)")
 _COMPUTED_NAME = re.compile(r'getattr *\((?![\w. ]+, *" *" *[,)])')
 _REFLECTING = re.compile(r'(?:getattr *\((?![\w. ]+, *" *" *[,)])|vars *\()[ (]*(\w+)|__dict__')
@@ -97,32 +95,21 @@ class Definition:
             inside = shorter
         return re.findall(r"(?:^|,) *(\w+)", re.split(r"\)|(?:^|,) *\*", inside)[0])
 
-    @cached_property
-    def plain_parameters(self) -> list[str] | None:
-        """With their stars, if a function has no decorators and no defaults."""
-        if self.is_decorated or "=" in self.header:
-            return None
-        edges = [self.name_start + len(self.name), *chain.from_iterable(self.annotations), self.header_end]
-        header = "".join([self.outline.code[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)])
-        return header.replace(" ", "")[1:-2].split(",") if _ONLY_NAMES.fullmatch(header) else None
-
-    @cached_property
-    def annotations(self) -> list[tuple[int, int]]:
+    def annotations(self) -> Iterator[tuple[int, int]]:
         """Where a function's header has them, each with its `:` or `->`."""
         header = self.header
         if "lambda" in header or (header.count(":") < 2 and "->" not in header):
-            return []
-        depth, start, ends, found = 0, 0, _ENDED_BY[""], []
+            return
+        depth, start, ends = 0, 0, _ENDED_BY[""]
         for mark in _IN_A_HEADER.finditer(self.outline.code, self.name_start, self.header_end):
             sign = mark[0]
             depth -= sign in ")]}"
             if (depth, sign) in ends:
-                found.append((start, mark.start()))
+                yield start, mark.start()
                 ends = _ENDED_BY[""]
             elif not ends and (depth, sign) in ((1, ":"), (0, "->")):
                 start, ends = mark.start(), _ENDED_BY[sign]
             depth += sign in "([{"
-        return found
 
     @cached_property
     def bases(self) -> list[tuple[str, ...]]:

@@ -1,9 +1,9 @@
-"""From a document to its tree. A module is parsed without annotations and bodies of functions, and each body later."""
+"""From a document to its tree. A module is parsed as its skeleton, and the body of each function when it is read."""
 
 import re
 import symtable
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
@@ -11,9 +11,9 @@ from typing import Any
 from proflint.source.document import Document
 from proflint.source.memory import remembered
 from proflint.syntax import ir
-from proflint.syntax.bare_code import bare_code
 from proflint.syntax.errors import ParseError, check_nesting, diagnose, may_nest_too_deeply
 from proflint.syntax.outline import Outline, outline_of
+from proflint.syntax.skeleton import Skeleton
 from proflint.syntax.stack import with_deep_stack
 
 # Valid Python that libcst rejects, with spellings of the same length that it takes.
@@ -22,8 +22,6 @@ _RESPELLINGS = (
     (re.compile(r"^([ \t]*)\(([\w.]+)\)(?=[ \t]*:)", re.MULTILINE), r"\1\2  "),
     (re.compile(r"""(?<![\w"'\\{%])([rR]?)[tT]([rR]?["'])"""), r"\1f\2"),
 )
-_BETWEEN_SPACES = re.compile(r'(?:[^ "]+|"[^"]*"?| (?=[^ ])(?<=[^ ] ))+')
-"""In bare code, a stretch with no two spaces in a row outside strings."""
 
 
 def parse(document: Document) -> ir.Code:
@@ -62,41 +60,12 @@ def _module(outline: Outline) -> ir.Code:
 
 @remembered(512)
 def _parse_module(outline: Outline) -> ir.Code:
-    """A function whose header has only names is left out. `nonlocal f`, which no module can have, holds its place."""
-    code = _module(outline)
-    functions = [each for each in outline.definitions if each.kind == "function"]
-    text = _blanked(outline.text, [span for each in functions for span in each.annotations])
-    pieces, position = [], 0
-    for each in functions:
-        if each.plain_parameters is None:
-            pieces += [text[position : each.header_end], " ..."]
-        else:
-            pieces += [text[position : each.start], f"nonlocal {each.name}"]
-        position = each.end
+    code, skeleton = _module(outline), Skeleton(outline, _parse_body)
     try:
-        code.body = _lowered(_compact("".join([*pieces, text[position:]])), code, _parse_body, text)
+        code.body = _lowered(skeleton.text, code, skeleton)
     except (ParseError, ValueError):
         code.body = _lowered(outline.text, code)  # A real error, or a wrong outline. The whole text tells which.
     return code
-
-
-def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
-    pieces, position = [], 0
-    for start, end in spans:
-        pieces += [text[position:start], " " * (end - start)]
-        position = end
-    return "".join([*pieces, text[position:]])
-
-
-def _compact(text: str) -> str:
-    """Without comments, empty lines and line breaks in brackets, for which libcst builds a third of its nodes."""
-    lines, start = [], 0
-    for line in bare_code(text).split("\n"):
-        if tokens := list(_BETWEEN_SPACES.finditer(line)):
-            indent = text[start : start + tokens[0].start()]
-            lines.append(indent + " ".join([text[start + each.start() : start + each.end()] for each in tokens]))
-        start += len(line) + 1
-    return "\n".join([*lines, ""])
 
 
 def _parse_body(code: ir.Code) -> ir.Body:
@@ -114,19 +83,16 @@ def _parse_body(code: ir.Code) -> ir.Body:
         return ir.Body([call], bound={each.name for each in code.parameters})
 
 
-def _lowered(
-    piece: str, code: ir.Code, parse_body: Callable[[ir.Code], ir.Body] | None = None, text: str | None = None
-) -> ir.Body:
-    """`text` is what the piece was cut from, if that is not the file as it stands."""
+def _lowered(piece: str, code: ir.Code, skeleton: Skeleton | None = None) -> ir.Body:
     from proflint.syntax.lower_statements import lower
 
     outline = code.outlined.outline
     if may_nest_too_deeply(outline):
         check_nesting(piece)
     statements, is_respelled = _parse_piece(piece)
-    text = text or outline.text
+    text = skeleton.source if skeleton else outline.text
     block = statements[0].body.body if code.kind == "function" else statements
-    return lower(block, _respelled(text) if is_respelled else text, code, parse_body)
+    return lower(block, _respelled(text) if is_respelled else text, code, skeleton)
 
 
 def _respelled(text: str) -> str:

@@ -118,6 +118,8 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
 
 def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "", callee: Value = NONE) -> Unknown:
     """Knowing more of the arguments would tell nothing, so only the gaps of `source` carry over."""
+    if arguments.is_statement:
+        return Unknown()
     values = arguments.values()
     found = _taint_of_result(name, taint(callee, *values), gaps(source), Origin.UNSEEN in taint(source), *m.loops)
     is_new = name[:1].isupper() or name == "load_from_checkpoint"
