@@ -48,6 +48,13 @@ def test_a_side_that_ends_leaves_the_other_and_its_facts(m):
     assert (cells.values["x"].value, m.decide(A)) == (2, False)
 
 
+def test_a_fact_outlives_a_branch_only_if_both_sides_have_it(m):
+    control.branch(m, A, lambda: m.assume(B), lambda: None)
+    assert (m.decide(A), m.decide(B)) == (A, B)
+    control.branch(m, A, lambda: m.assume(B), lambda: m.assume(B))
+    assert (m.decide(A), m.decide(B)) == (A, True)
+
+
 def test_too_many_alternatives_widen_to_unknown(m):
     value = Const(0)
     for number in range(1, MOST_ALTERNATIVES + 1):
