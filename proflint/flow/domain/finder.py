@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from proflint.flow.domain.values import Cells, Function, Scope, Value, is_code
 
+_WITH_VARIABLES = (Function, Scope)
+
 
 class Finder:
     def __init__(self, is_wanted: Callable[[Value], bool], through: Callable[[Value], bool] | None = None) -> None:
@@ -16,7 +18,7 @@ class Finder:
 
     def notice(self, value: Value) -> None:
         """To be told of every write to the cells that it watches."""
-        if value in self._fruitful or (value not in self._barren and self.leading([value])):
+        if value in self._fruitful or (value not in self._barren and self.finds_any([value])):
             self._barren.clear()
             self.watched.clear()
 
@@ -24,7 +26,27 @@ class Finder:
         for value in values:
             if not value.is_scalar and (value not in self._barren or self._is_wanted(value)):
                 is_known = not self._fruitful.isdisjoint(values) or any(map(self._is_wanted, values))
-                return is_known or bool(self.leading(values))
+                return is_known or self._leads_to_one(values)
+        return False
+
+    def _leads_to_one(self, values: Sequence[Value]) -> bool:
+        """Like `leading`, but it stops at the first."""
+        barren, fruitful, through = self._barren, self._fruitful, self._through
+        holders: dict[Value, Value | None] = {each: None for each in values if not (each.is_scalar or each in barren)}
+        reached = list(holders)
+        for value in reached:
+            for part in value.parts() if through is None or through(value) else ():
+                if part.is_scalar or part in barren or part in holders:
+                    continue
+                if part in fruitful or self._is_wanted(part):
+                    holder: Value | None = value
+                    while holder is not None and type(holder) not in _WITH_VARIABLES:
+                        fruitful.add(holder)
+                        holder = holders[holder]
+                    return True
+                reached.append(part)
+                holders[part] = value
+        self._note_barren(reached)
         return False
 
     def leading(self, values: Iterable[Value]) -> dict[Value, None]:
@@ -47,22 +69,24 @@ class Finder:
         self._fruitful.update(found)
         for value in found:
             for holder in holders[value]:
-                if value in self._fruitful and type(holder) not in (Function, Scope):
+                if value in self._fruitful and type(holder) not in _WITH_VARIABLES:
                     self._fruitful.add(holder)
                 if holder not in leading:
                     leading[holder] = None
                     found.append(holder)
-        for value in reached:
-            if value not in leading:
-                barren.add(value)
-                if type(value) is not Function:
-                    self.watched.add(getattr(value, "cells", None))
-                    continue
-                scope: Scope | None = value.scope
-                while scope is not None:
-                    self.watched.add(scope.cells)
-                    scope = scope.parent
+        self._note_barren([each for each in reached if each not in leading])
         return leading
+
+    def _note_barren(self, values: list[Value]) -> None:
+        self._barren.update(values)
+        for value in values:
+            if type(value) is not Function:
+                self.watched.add(getattr(value, "cells", None))
+                continue
+            scope: Scope | None = value.scope
+            while scope is not None:
+                self.watched.add(scope.cells)
+                scope = scope.parent
 
 
 def reachable(

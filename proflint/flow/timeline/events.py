@@ -38,6 +38,8 @@ class Node(Struct, eq=False, kw_only=True):
     work: WorkKind = WorkKind.NONE
     has_loop: bool = False
     """Whether it holds a loop that does work."""
+    inner_events: list[Event] | None = None
+    """Worked out when it is first asked for."""
 
     def blocks(self) -> Sequence[list[Node]]:
         return ()
@@ -382,13 +384,13 @@ def walk_with_effects(nodes: Sequence[Node]) -> Iterator[Node]:
 
 def events_in(nodes: Sequence[Node]) -> list[Event]:
     found = []
-    pending = list(reversed(nodes))
-    while pending:
-        if type(node := pending.pop()) is Event:
+    for node in nodes:
+        if type(node) is Event:
             found.append(node)
         elif node.profilers:
-            for block in reversed(node.blocks()):
-                pending += reversed(block)
+            if node.inner_events is None:
+                node.inner_events = [event for block in node.blocks() for event in events_in(block)]
+            found += node.inner_events
     return found
 
 
