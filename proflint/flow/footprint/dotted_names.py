@@ -90,8 +90,7 @@ class DottedNames:
                 yield from self._loaders(file, top.name)
         if top.kind == "function" or definition is top or definition.name == "__init__":
             quoted = [f"{before}{top.name}{quote}" for before in ".:" for quote in "\"'"]
-            naming = search.with_text(quoted, search.with_word(top.name))
-            for file in search.with_text([*_IMPORTING, "nstantiate"], naming):
+            for file in search.with_text(quoted, search.with_word(top.name, self._importing_by_name)):
                 if not serves_tests_of(file, top.file):
                     yield from self._in_python(file, top.name)
 
@@ -116,6 +115,10 @@ class DottedNames:
     def _loading_in(self, file: str) -> list[Definition]:
         outline = self._index.outline(file)
         return [*self._calling([file], _LOADING, ""), *filter(_may_import, outline.definitions if outline else ())]
+
+    @cached_property
+    def _importing_by_name(self) -> list[str]:
+        return self._index.search.with_text([*_IMPORTING, "nstantiate"])
 
     @cached_property
     def _naming_yaml(self) -> list[str]:
