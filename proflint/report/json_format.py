@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from proflint.coverage import ProfilerCoverage
 from proflint.finding import Finding, Fix, Location
 
 
@@ -10,26 +11,45 @@ def render_json(findings: Sequence[Finding]) -> str:
     return json.dumps([_finding(finding) for finding in findings], indent=2)
 
 
+def render_profilers_json(profilers: Sequence[ProfilerCoverage]) -> str:
+    return json.dumps([_profiler(each) for each in profilers], indent=2)
+
+
 def _finding(finding: Finding) -> dict[str, object]:
     return {
-        **location_fields(finding.location),
+        **_location(finding.location),
         "rule": finding.rule,
         "severity": finding.severity,
         "message": finding.message,
         "effect": finding.effect,
         "help": finding.help,
         "steps": finding.steps,
-        "related": [{**location_fields(related.location), "message": related.message} for related in finding.related],
+        "related": [{**_location(related.location), "message": related.message} for related in finding.related],
         "fix": _fix(finding.fix) if finding.fix else None,
     }
 
 
+def _profiler(profiler: ProfilerCoverage) -> dict[str, object]:
+    return {
+        **_location(profiler.location),
+        "kind": profiler.kind,
+        "checked": profiler.checked,
+        "schedules": profiler.schedules,
+        "drawings": profiler.drawings,
+        "steps": profiler.steps,
+        "started": [_location(each) for each in profiler.started],
+        "stepped": [_location(each) for each in profiler.stepped],
+        "stopped": [_location(each) for each in profiler.stopped],
+        "reasons": [{**_location(each.location), "message": each.message} for each in profiler.reasons],
+    }
+
+
 def _fix(fix: Fix) -> dict[str, object]:
-    edits = [{**location_fields(edit.location), "text": edit.text} for edit in fix.edits]
+    edits = [{**_location(edit.location), "text": edit.text} for edit in fix.edits]
     return {"title": fix.title, "safe": fix.safe, "edits": edits}
 
 
-def location_fields(location: Location) -> dict[str, object]:
+def _location(location: Location) -> dict[str, object]:
     return {
         "path": location.path,
         "cell": location.cell,

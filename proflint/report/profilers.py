@@ -1,11 +1,9 @@
 """`--show-profilers`, and the line after the count of findings."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 from proflint.coverage import ProfilerCoverage
 from proflint.finding import Location
-from proflint.report.json_format import location_fields
 from proflint.report.places import describe
 from proflint.report.terminal import paint, plural, printable
 
@@ -46,7 +44,9 @@ def notes(profiler: ProfilerCoverage) -> Iterator[tuple[str, str]]:
 
 def render_profilers(profilers: Sequence[ProfilerCoverage], format: str, colour: bool) -> str:
     if format == "json":
-        return json.dumps([_fields(each) for each in profilers], indent=2)
+        from proflint.report.json_format import render_profilers_json
+
+        return render_profilers_json(profilers)
     blocks = []
     for each in profilers:
         rows = [paint(f"{describe(each.location)}: {headline(each)}", "strong", colour)]
@@ -54,18 +54,3 @@ def render_profilers(profilers: Sequence[ProfilerCoverage], format: str, colour:
             rows += [f"{paint(f'  {name:<9}', 'note', colour)}{printable(note)}" for name, note in notes(each)] + [""]
         blocks += rows
     return "\n".join([*blocks, tally(profilers)])
-
-
-def _fields(profiler: ProfilerCoverage) -> dict[str, object]:
-    return {
-        **location_fields(profiler.location),
-        "kind": profiler.kind,
-        "checked": profiler.checked,
-        "schedules": profiler.schedules,
-        "drawings": profiler.drawings,
-        "steps": profiler.steps,
-        "started": [location_fields(each) for each in profiler.started],
-        "stepped": [location_fields(each) for each in profiler.stepped],
-        "stopped": [location_fields(each) for each in profiler.stopped],
-        "reasons": [{**location_fields(each.location), "message": each.message} for each in profiler.reasons],
-    }

@@ -35,6 +35,11 @@ def test_libcst_is_imported_only_for_a_profiler_and_torch_never(write):
     assert not os.path.exists("ran")
 
 
+def test_text_output_for_a_project_with_no_profiler_does_not_import_json(write):
+    write("plain.py", "import torch\n")
+    assert "json" not in imported("plain.py")
+
+
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_on_a_terminal(write, variables, coloured):
     write("a.py", BAD.encode("utf-16"))
