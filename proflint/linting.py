@@ -6,16 +6,12 @@ The command line, the language server and the Python API all come through here.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proflint.catalog import rule_names
-from proflint.coverage import ProfilerCoverage, once_per_constructor
-from proflint.finding import Finding, Location, once_per_site
 from proflint.source.config import Config
 from proflint.source.data_files import is_data_path, is_yaml_path
 from proflint.source.decoding import SourceError
@@ -26,7 +22,8 @@ from proflint.source.roots import Root, root_finder
 from proflint.source.search import Search
 
 if TYPE_CHECKING:
-    from proflint.analysis import Analysis
+    from proflint.coverage import ProfilerCoverage
+    from proflint.finding import Finding, Location
     from proflint.model.schedule import Schedule
 
 _BySettings = dict[tuple[tuple[Path, ...], tuple[int, int] | None], list[str]]
@@ -75,9 +72,14 @@ def lint_files(
         others = [] if root.folder in walked else root.files(config_for)
         unsaved = [file for file in run.overlays if root_of(os.path.dirname(file)) == root]
         run.lint_project({*named, *others, *unsaved}, by_settings)
-    run.result.findings = sorted(once_per_site(run.result.findings), key=_reading_order)
-    run.result.profilers = once_per_constructor(run.result.profilers)
-    return run.result
+    result = run.result
+    if result.findings or result.profilers:  # Their classes are slow to define, and most runs have neither.
+        from proflint.coverage import once_per_constructor
+        from proflint.finding import once_per_site
+
+        result.findings = sorted(once_per_site(result.findings), key=_reading_order)
+        result.profilers = once_per_constructor(result.profilers)
+    return result
 
 
 def is_failure(findings: Iterable[Finding], config_for: Callable[[Path], Config]) -> bool:
@@ -119,6 +121,7 @@ class _Run:
         if not commented and not search.suspects and not search.yaml.suspects:
             return
         from proflint.analysis import analyse  # Most commits end above, and importing it costs more than they do.
+        from proflint.selection import selected
 
         analysis, self._has_analysed = analyse(project, search, named, version), True
         data = [each for each in project.documents if is_data_path(each.file)]
@@ -129,7 +132,7 @@ class _Run:
         self.result.documents.update({each.path: each for each in project.documents if str(each.file) in named})
         self.result.dependencies.update(each.file for each in project.documents if str(each.file) not in named)
         self.result.profilers += [each for each in analysis.profilers if each.paths & self.result.documents.keys()]
-        self._report(analysis, project, named, commented)
+        self.result.findings += selected(analysis, project, named, commented, self._config_for)
 
     def _is_in_a_given_folder(self, file: Path) -> bool:
         """For JSON and TOML, which the walk does not list."""
@@ -158,37 +161,11 @@ class _Run:
             return None
 
     def _refuse(self, file: Path, error: SourceError) -> None:
+        from proflint.finding import Finding, Location
+
         if self._config_for(file).reports("syntax-error", file):
             location = Location(display_path(file), error.line, 1, error.line, 1)
             self.result.findings.append(Finding("syntax-error", "error", location, error.message, error.help))
-
-    def _report(self, analysis: Analysis, project: Project, named: Container[str], commented: list[Document]) -> None:
-        from proflint.source.ignores import IgnoreComments
-
-        @cache
-        def comments(file: Path) -> IgnoreComments:
-            document = project.document(file)  # As it is written, with any cell that the analysis left out.
-            assert document is not None
-            return IgnoreComments(document)
-
-        def is_selected(rule: str, document: Document) -> bool:
-            return self._config_for(document.file).reports(rule, document.file)
-
-        for places, causes in analysis.problems:
-            if any(is_selected(rule, places[0][0]) for rule in causes):
-                continue
-            suppressed = [comments(document.file).suppresses(finding) for document, finding in places]
-            anchor = next((place for place in places if str(place[0].file) in named), None)
-            if anchor and not any(suppressed) and all(is_selected(each.rule, at) for at, each in (places[0], anchor)):
-                self.result.findings.append(anchor[1])
-        for document in commented:
-            all_in_sight = document.path not in analysis.partly_seen and not analysis.crashes
-            checked = {rule for rule in rule_names() if all_in_sight and is_selected(rule, document)}
-            self.result.findings += [
-                each
-                for each in comments(document.file).unused(checked.__contains__)
-                if not comments(document.file).suppresses(each) and is_selected(each.rule, document)
-            ]
 
 
 def _reading_order(finding: Finding) -> tuple[str, int, int, int, str, str]:

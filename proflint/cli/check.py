@@ -1,14 +1,16 @@
 """`proflint check`."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from proflint.cli import COMMANDS, Failure, options
-from proflint.finding import Finding, Severity
 from proflint.linting import LintResult, is_failure, lint_files
 from proflint.report import render
 from proflint.report.profilers import coverage_line, render_profilers
@@ -19,6 +21,9 @@ from proflint.source.decoding import LARGEST_FILE, SourceError, read_bytes, requ
 from proflint.source.document import Document
 from proflint.source.spelling import nearest
 from proflint.source.walk import find_files
+
+if TYPE_CHECKING:
+    from proflint.finding import Finding, Severity
 
 
 @click.command("check", short_help="Check files and folders (the default command).")

@@ -1,12 +1,17 @@
 """The options that `check` and `run` share."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
-from proflint.finding import Severity
 from proflint.report import FORMATS
 from proflint.source.config import ConfigFinder
+
+if TYPE_CHECKING:
+    from proflint.finding import Severity
 
 format_option = click.option(
     "--format", type=click.Choice(FORMATS), default="text", show_default=True, help="How to print findings."

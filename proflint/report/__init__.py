@@ -1,9 +1,14 @@
 """Output formats, and applying fixes."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
 
-from proflint.finding import Finding
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
 from proflint.source.document import Document
+
+if TYPE_CHECKING:
+    from proflint.finding import Finding
 
 FORMATS = ("text", "concise", "json", "github", "sarif")
 

@@ -1,13 +1,18 @@
 """The places of findings, in words and as CI wants them."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from proflint.finding import Finding, Location
 from proflint.report.terminal import printable
 from proflint.source.document import Document, SourceError, read_document
+
+if TYPE_CHECKING:
+    from proflint.finding import Finding, Location
 
 
 def describe(location: Location) -> str:

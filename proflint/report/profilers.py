@@ -1,11 +1,16 @@
 """`--show-profilers`, and the line after the count of findings."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
 
-from proflint.coverage import ProfilerCoverage
-from proflint.finding import Location
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
 from proflint.report.places import describe
 from proflint.report.terminal import paint, plural, printable
+
+if TYPE_CHECKING:
+    from proflint.coverage import ProfilerCoverage
+    from proflint.finding import Location
 
 
 def tally(profilers: Sequence[ProfilerCoverage]) -> str:

@@ -1,18 +1,22 @@
 """Settings from the nearest `proflint.toml` or `[tool.proflint]`, with flags laid over them."""
 
+from __future__ import annotations
+
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from proflint.finding import Severity
 from proflint.source.decoding import SourceError, read_bytes
 from proflint.source.document import display_path
 from proflint.source.patterns import Patterns
 from proflint.source.spelling import nearest, require_rule
+
+if TYPE_CHECKING:
+    from proflint.finding import Severity
 
 CONFIG_FILES = ("proflint.toml", "pyproject.toml")
 """In order of precedence within one folder."""

@@ -9,7 +9,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from proflint.finding import Location
 from proflint.source.data_files import is_data_path
 from proflint.source.decoding import (
     LARGEST_DATA_FILE,
@@ -23,6 +22,7 @@ from proflint.source.decoding import (
 )
 
 if TYPE_CHECKING:
+    from proflint.finding import Location
     from proflint.source.masking import Masked
 
 __all__ = ["Document", "SourceError", "Unseen", "display_path", "is_notebook_path", "read_document"]
@@ -157,12 +157,14 @@ class Document:
         first = LINE_END.search(self.text)
         return first[0] if first else "\n"
 
-    def locate(self, start: int, end: int) -> Location:
+    def locate(self, start: int, end: int) -> "Location":
         """The place of `text[start:end]`. In a notebook it is cut off at the end of the cell it starts in."""
+        from proflint.finding import Location
+
         part = self._parts[max(0, bisect_right(self._parts, start, key=lambda part: part.start) - 1)]
         return Location(self.path, *self._position(start, part), *self._position(max(start, end), part), part.cell)
 
-    def offsets(self, location: Location) -> tuple[int, int]:
+    def offsets(self, location: "Location") -> tuple[int, int]:
         """The inverse of `locate`."""
         part = self._part_at(location.line, location.cell)
         assert part is not None

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from proflint.catalog import rule_names
-
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     """The known name most like `name`, if their similarity, from 0 to 1, reaches `cutoff`."""
@@ -31,6 +29,8 @@ def _near_miss(name: str, known: frozenset[str]) -> str | None:
 
 
 def require_rule(name: str) -> str:
+    from proflint.catalog import rule_names
+
     if name not in rule_names():
         raise ValueError(f"unknown rule '{name}'; did you mean '{nearest(name, rule_names())}'?")
     return name

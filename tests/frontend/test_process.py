@@ -19,7 +19,7 @@ def imported(*arguments):
         [sys.executable, "-X", "importtime", *PROFLINT[1:], *arguments], capture_output=True, text=True
     )
     assert "Checked" in log.stdout
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in log.stderr.splitlines()}
+    return {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
 
 
 def test_libcst_is_imported_only_for_a_profiler_and_torch_never(write):
@@ -35,9 +35,12 @@ def test_libcst_is_imported_only_for_a_profiler_and_torch_never(write):
     assert not os.path.exists("ran")
 
 
-def test_text_output_for_a_project_with_no_profiler_does_not_import_json(write):
+def test_a_project_with_no_profiler_imports_nothing_that_only_a_report_needs(write):
     write("plain.py", "import torch\n")
-    assert "json" not in imported("plain.py")
+    for_a_report = {"proflint.finding", "proflint.coverage", "proflint.catalog"}
+    assert not imported("plain.py") & {"json", *for_a_report}
+    write("bad.py", BAD)
+    assert imported("bad.py") >= for_a_report
 
 
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
