@@ -144,7 +144,7 @@ class Runner:
         module.volatile_names |= self._code.mentions.declared("global")
         fresh = m.using(ignores_switches=ignores_switches, seen=Observations(), frame=Frame(module), departures=[])
         m.tracks_objects = bool(m.seen.profilers)
-        m.assumed, mark = {}, m.store.mark()
+        m.assumed, m.losses, mark = {}, {}, m.store.mark()
         with fresh:
             timeline = self._timeline(m, _to_the_end(m, lambda: program(m)), is_script=False)
             m.store.undo(mark)

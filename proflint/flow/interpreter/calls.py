@@ -41,7 +41,17 @@ from proflint.flow.domain.values import (
 )
 from proflint.flow.domain.work import work_of_method
 from proflint.flow.footprint.summaries import is_abstract
-from proflint.flow.interpreter import containers, control, generators, managers, modules, objects, slicing, statements
+from proflint.flow.interpreter import (
+    containers,
+    control,
+    generators,
+    losing,
+    managers,
+    modules,
+    objects,
+    slicing,
+    statements,
+)
 from proflint.flow.interpreter.escapes import GROWING_METHODS, escape, holds_a_profiler
 from proflint.flow.interpreter.machine import Frame, Machine
 from proflint.flow.interpreter.models import Modelled
@@ -184,7 +194,12 @@ def _call_function(m: Machine, function: Function, arguments: Arguments) -> Valu
         if "contextmanager" not in function.flavours:
             return generators.start(m, function, arguments)
         return managers.GeneratorManager(function, arguments)
-    return run_function(m, enter(m, function, arguments))
+    if result := losing.answer(m, function, arguments):
+        return result
+    first = len(m.output)
+    result = run_function(m, enter(m, function, arguments))
+    losing.note(m, function, m.output[first:], result)
+    return result
 
 
 def enter(m: Machine, function: Function, arguments: Arguments) -> Frame:

@@ -57,7 +57,19 @@ from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.slice import Slice
 from proflint.flow.footprint.summaries import Summary, gap_of
 from proflint.flow.interpreter.models import Library
-from proflint.flow.timeline.events import Budget, Event, EventKind, Label, Node, Record, Thread, Use, UseKind, Work
+from proflint.flow.timeline.events import (
+    Budget,
+    Event,
+    EventKind,
+    Label,
+    Node,
+    Possible,
+    Record,
+    Thread,
+    Use,
+    UseKind,
+    Work,
+)
 from proflint.flow.timeline.tracked import LightningProfiler, Profiler
 from proflint.source.document import Document
 from proflint.syntax import ir
@@ -139,6 +151,13 @@ class NotRun(Struct):
     has_profiler: bool
     """Whether one had been built by then."""
     is_profiled: bool
+
+
+class Loss(Struct):
+    """All that came of a call: what unseen code may now do to each profiler, and some work."""
+
+    possible: dict[Profiler, Possible]
+    work: WorkKind
 
 
 Holder = tuple[int, Hashable]
@@ -261,6 +280,8 @@ class Machine:
         self.labelled: Labelled | None = None
         self.budgets: dict[ir.Stmt | None, Budget] = {}
         """By the loop over batches that they end."""
+        self.losses: dict[Function, Loss] = {}
+        """Replaced and never changed, so that a loop can drop what it found in a pass that it discards."""
         self.tracks_objects = False
         """Whether any profiler exists yet. Until then, no value needs searching for one."""
         self._derived: dict[Hashable, Unknown] = {}

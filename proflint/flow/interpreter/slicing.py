@@ -249,11 +249,11 @@ def _pass_over(m: Machine, call: Call) -> Value:
     escape(m, *values, why=why)
     # Asking for the function alone would only show, a pass later, that its arguments are needed too.
     why = union(why, only_unrun(gaps(*arguments.values())))
-    _forget_assigned(m, call, why)
+    forget_assigned(m, call, why)
     return calls.unseen_result(m, Unknown(why), arguments, summary.definitions[0].name)
 
 
-def _forget_assigned(m: Machine, call: Call, why: Taint) -> None:
+def forget_assigned(m: Machine, call: Call, why: Taint) -> None:
     summary, receiver, function = call.summary, call.receiver, call.function
 
     def forget(holder: Container, names: Iterable[str]) -> None:
