@@ -3,6 +3,7 @@
 import os
 import sys
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import takewhile
@@ -20,6 +21,7 @@ class ImportGraph:
         self._project, self._search = project, search
         self._paths = sorted(search.files)
         self._find = cache(project.find_from)
+        self._holders = cache(self._find_holders)
         self._imports = cache(lambda path: set(self._imported_by(path)))
         self._programs_of = cache(lambda file: self.programs_with([file]))
 
@@ -28,12 +30,24 @@ class ImportGraph:
         is_one_package = any(str(each / "__init__.py") in self._search.files for each in (shared, *shared.parents))
         return first == second or is_one_package or second in self._programs_of(first)
 
-    def may_import(self, path: str) -> set[str]:
-        """The files whose imports name this module, or a package through which it can be reached."""
-        packages = takewhile(lambda each: str(each / "__init__.py") in self._search.files, Path(path).parents)
-        name = module_name(path)
-        indirect = {other for each in packages for other in self._by_name.get(each.name, ())}
-        return {*self._by_name.get(name, ()), *self._search.with_word(name, indirect)}
+    def may_import(self, path: str, name: str) -> set[str]:
+        """The other files that may get at a global of this one: by its name, by a star, or through the module."""
+        sources = {*self._by_name.get(f"/{module_name(path)}", ()), *self.inside(path)}
+        direct = sources.intersection(self._by_name.get(name, [])) | (sources & self._with_a_star)
+        return direct.union(self._search.with_word(name, self._holders(path))) - {path}
+
+    def _find_holders(self, path: str) -> set[str]:
+        """The files that may have the module itself, also by way of a package."""
+        name, by_name = module_name(path), self._by_name
+        parents = takewhile(lambda each: str(each / "__init__.py") in self._search.files, Path(path).parents)
+        packages = [each.name for each in parents]
+        indirect = {other for each in packages for other in by_name.get(each, ())}
+        indirect |= self._with_a_star.intersection(other for each in packages for other in by_name.get(f"/{each}", ()))
+        return {*by_name.get(name, ()), *self._search.with_word(name, indirect)}
+
+    @cached_property
+    def _with_a_star(self) -> set[str]:
+        return set(self._by_name.get("*", ()))
 
     def inside(self, package: str) -> list[str]:
         """The files below a package's `__init__.py`. There are none below any other file."""
@@ -63,7 +77,8 @@ class ImportGraph:
 
     def _importers(self, path: str) -> Iterator[str]:
         yield from self.inside(path)
-        yield from (other for other in self._by_name.get(module_name(path), ()) if path in self._imports(other))
+        for name in (module_name(path), f"/{module_name(path)}"):
+            yield from (other for other in self._by_name.get(name, ()) if path in self._imports(other))
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
@@ -74,11 +89,11 @@ class ImportGraph:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        """The files by each name in their imports."""
-        found: dict[str, list[str]] = {}
+        """The files by each of their `imported_names`."""
+        found: dict[str, list[str]] = defaultdict(list)
         for path, file in self._search.files.items():
-            for name in file.imported_names:
-                found.setdefault(name, []).append(path)
+            for name in file.imported_names.split():
+                found[name].append(path)
         return found
 
 

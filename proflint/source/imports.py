@@ -19,7 +19,7 @@ _FROM_IMPORT = re.compile(
 )
 _PLAIN_IMPORT = re.compile(rb"import(?<![\w.] import)(?<!\wimport)[ \t](?=(%b))" % _REST_OF_LINE)
 _OPEN_AT_THE_END = re.compile(rb"import[^\w(]*\([^#()]*(?:#[^\n]*(?![^\n])[^#()]*)*\Z")
-_SEPARATORS = bytes.maketrans(b".,(#\\", b"     ")
+_SEPARATORS = bytes.maketrans(b".,(#\\\t\n\f", b" " * 8)
 _NOT_A_NAME = re.compile(rb"#[^\n]*|[\\(]")
 
 
@@ -55,12 +55,18 @@ def imports_in(code: bytes) -> Iterator[Import]:
         yield from (Import(dotted[level:], level, name, alias) for name, alias in _aliases(names))
 
 
-def imported_names(code: bytes) -> set[str]:
-    """Among a few others, the names that may be modules: what is imported, and the last part of where it is from."""
+def imported_names(code: bytes) -> str:
+    """What is imported and, after a slash, the last part of where it is from. Each stands between spaces.
+
+    It is one string, since there is one for every file of the project. It may hold a few other words.
+    """
     code = _paragraphs_with_imports(code)
     names = _PLAIN_IMPORT.findall(code)
-    names += [module.rpartition(b".")[2] + b" " + members for module, members in _FROM_IMPORT.findall(code)]
-    return set(b" ".join(names).translate(_SEPARATORS).decode("utf-8", "replace").split())
+    names += [
+        b"/%b %b" % (module.rpartition(b".")[2].lstrip(b" \t\\\n"), members)
+        for module, members in _FROM_IMPORT.findall(code)
+    ]
+    return b" ".join([b"", *names, b""]).translate(_SEPARATORS).decode("utf-8", "replace")
 
 
 def _aliases(names: bytes) -> list[tuple[str, str]]:

@@ -5,7 +5,6 @@ StringZilla finds a word five times as fast as `in` does.
 
 import os
 import stat
-import sys
 import time
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -69,10 +68,10 @@ class _File:
         return list(set(imports_in(self.code)))
 
     @cached_property
-    def imported_names(self) -> tuple[str, ...]:
+    def imported_names(self) -> str:
         from proflint.source.imports import imported_names
 
-        return tuple(map(sys.intern, imported_names(self.code)))
+        return imported_names(self.code)
 
 
 _Stamped = dict[str, tuple[tuple[int, int], _File]]

@@ -45,6 +45,27 @@ def test_one_named_file_is_followed_into_its_imports(project, imports, tracer):
     assert places(project(files, "src/pkg/train.py")) == [("train.py", "missing-step")]
 
 
+@pytest.mark.parametrize("named", [(), ("train.py",)])
+@pytest.mark.parametrize(
+    ("imports", "tracer"),
+    [
+        ("from pkg import tracer", "tracer"),
+        ("from pkg import *", "tracer"),
+        ("import pkg", "pkg.tracer"),
+        ("from pkg import tools", "tools.tracer"),
+        ("from pkg import *", "tools.tracer"),
+    ],
+)
+def test_a_name_is_followed_through_packages_that_export_it_by_a_star(project, imports, tracer, named):
+    files = {
+        "pkg/__init__.py": "from . import tools\nfrom .tools import *",
+        "pkg/tools/__init__.py": "from .tracing import *",
+        "pkg/tools/tracing.py": TRACING,
+        "train.py": NEVER_STEPPED.format(imports=imports, tracer=tracer),
+    }
+    assert places(project(files, *named)) == [("train.py", "missing-step")]
+
+
 def test_a_cause_in_a_file_not_asked_for_is_reported_at_the_call(project):
     files = {
         "helper.py": "from torch.profiler import profile\n\ndef make():\n    return profile(record_shape=True)\n",

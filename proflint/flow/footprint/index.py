@@ -46,7 +46,6 @@ class Index:
         self.ancestors = cache(self._ancestors)
         self.descendants = cache(self._descendants)
         self.family = cache(self._family)
-        self._importing = cache(self.graph.may_import)
         self.find = cache(self._find)
         self._added_folders = cache(self._search_path)
 
@@ -147,7 +146,7 @@ class Index:
 
     def _may_import(self, file: str, name: str) -> bool:
         searched = self.search.files.get(file)
-        return searched is None or name in searched.imported_names or "*" in searched.imported_names
+        return searched is None or f" {name} " in searched.imported_names or " * " in searched.imported_names
 
     def may_export(self, symbol: Symbol, visited: tuple[Symbol, ...] = ()) -> bool:
         outline = self.outline(symbol.file) if symbol.file and symbol.path and symbol not in visited else None
@@ -202,8 +201,7 @@ class Index:
 
     def _find_importers(self, outline: Outline, name: str) -> list[Outline]:
         """The files that may import `name` from this one."""
-        near = {*self._importing(outline.file), *self.graph.inside(outline.file)} - {outline.file}
-        return list(filter(None, map(self.outline, sorted(self.search.with_word(name, near)))))
+        return list(filter(None, map(self.outline, sorted(self.graph.may_import(outline.file, name)))))
 
     def with_foreign_attribute(self, name: str, home: str) -> Iterator[Outline]:
         """The files that may read an attribute of this name from anything but `self`."""
