@@ -15,8 +15,9 @@ from proflint.source.memory import remembered
 from proflint.syntax.bare_code import bare_code, open_brackets, places_of, strings_in
 from proflint.syntax.mentions import Mentions, mentions_in
 
-_HEADER = re.compile(r"^( *)(@.*(?:\n *(?:@.*)?)*\n *)?((?:async +)?(def|class) +(\w+).*)", re.MULTILINE)
+_HEADER = re.compile(r"( *)(@.*(?:\n *(?:@.*)?)*\n *)?((?:async +)?(def|class) +(\w+).*)")
 """The indentation, any decorators, and the line with its keyword and name."""
+_NEXT_HEADER = re.compile(rf"\n(?= *[@acd]){_HEADER.pattern}")
 _ONE_BRACKET = str.maketrans("[{]}", "(())")
 _IN_A_HEADER = re.compile(r"[()\[\]{},:=]|->")
 _ENDED_BY = {":": {(1, ","), (1, "="), (0, ")"), (0, "]")}, "->": {(0, ":")}, "": set()}
@@ -45,7 +46,7 @@ class Definition:
     @cached_property
     def children(self) -> list[Definition]:
         code, position, found = self.outline.code, self.header_end, list[Definition]()
-        while self.kind != "function" and (header := _HEADER.search(code, position, self.end)):
+        while self.kind != "function" and (header := _header_after(position, code, self.end)):
             kind: Literal["class", "function"] = "class" if header[4] == "class" else "function"
             after = _next_line_within(len(header[1])).search(code, header.end())
             position = after.start() if after else len(code)
@@ -247,6 +248,11 @@ def outline_of(document: Document) -> Outline:
 
 
 outline_by_text = remembered(4096)(Outline)
+
+
+def _header_after(position: int, code: str, end: int) -> re.Match[str] | None:
+    """`re` finds a line end much faster than the start of a line."""
+    return (None if position else _HEADER.match(code, 0, end)) or _NEXT_HEADER.search(code, position, end)
 
 
 @cache

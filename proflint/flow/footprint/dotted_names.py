@@ -18,10 +18,8 @@ _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*[.:]\w+")
 _IN_YAML = re.compile(rb"""^[^#\n]*?:[ \t]+["']?([\w.]+[.:]\w+)["']?[ \t]*(?:[,}#]|\r?$)""", re.MULTILINE)
 _MODULE_PATHS = [re.compile(each + rb"([\w.\x80-\xff]+)[.:]\w") for each in (b'"', b"'", b": +")]
 """What stands before the last name. `re` is far faster with one literal at the start than with a choice of three."""
-_QUOTED_LIBRARIES = [
-    re.compile(rb"""%b(?<=["']%b)\.[\w.]*rofile""" % (each, each))
-    for each in (b"torch", b"lightning", b"pytorch_lightning")
-]
+_LIBRARIES = ("torch", "lightning", "pytorch_lightning")
+_QUOTED_LIBRARIES = [re.compile(rf"""{each}(?<=["']{each})\.[\w.]*rofile""".encode()) for each in _LIBRARIES]
 _BARE_NAME = re.compile(rb"class_path: *\W?PyTorchProfiler")
 _IMPORTING = words("import_module get_class get_method get_object locate resolve_name")
 _LOADING = words("load safe_load full_load LightningCLI")
@@ -73,7 +71,7 @@ class DottedNames:
             needed = (self.keyword_needed(each, file) for each in _names_in(data))
             if _BARE_NAME.search(data) or any(each == "" or (each and f"{each}:".encode() in data) for each in needed):
                 yield from self._loaders(file, "")
-        for file in suspects:
+        for file in search.with_text([quote + each + "." for each in _LIBRARIES for quote in "\"'"], suspects):
             if any(each.search(search.files[file].code) for each in _QUOTED_LIBRARIES):
                 yield from self._in_python(file, "")
 

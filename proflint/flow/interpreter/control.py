@@ -141,9 +141,9 @@ def choose(m: Machine, guard: Guard, then: Value, otherwise: Value) -> Value:
         return then if guard else otherwise
     if then is otherwise or (type(then) is type(otherwise) and identity(then) == identity(otherwise)):
         return then
-    for option, setting in ((then, otherwise), (otherwise, then)):
-        if is_none(default_of_option(option)) and isinstance(setting, Const) and settings_among(setting.defaults):
-            return setting  # It is a default already: that an option can override it adds nothing.
+    setting, option = (then, otherwise) if type(then) is Const else (otherwise, then)
+    if type(setting) is Const and is_none(default_of_option(option)) and settings_among(setting.defaults):
+        return setting  # It is a default already: that an option can override it adds nothing.
     if (
         then is UNBOUND
         and isinstance(otherwise, Choice)
