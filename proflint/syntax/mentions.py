@@ -59,11 +59,11 @@ class Mentions:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(chain[0] for chain in self.chains)
+        return frozenset([chain[0] for chain in self.chains])
 
     @cached_property
     def attributes(self) -> frozenset[str]:
-        return frozenset(name for chain in self.chains for name in chain[1:])
+        return frozenset([name for chain in self.chains for name in chain[1:]])
 
     def has_attribute(self, name: str) -> bool:
         """For a name or two, this costs less than `attributes`."""

@@ -273,6 +273,8 @@ class Function(Value):
     flavours: frozenset[Flavour] = frozenset()
     owner: Class | None = None
     is_exposed: bool = False
+    _owners: list[Cells] | None = None
+    """Where each of its free variables lives."""
 
     def parts(self) -> Iterator[Value]:
         if self.scope.parent is None:
@@ -280,8 +282,10 @@ class Function(Value):
         return chain(self.defaults.values(), self.free_variables().values())
 
     def free_variables(self) -> dict[str, Value]:
-        scope, names = self.scope, self.code.free_names
-        return {name: value for name in names if (value := scope.owner_of(name).cells.values.get(name))}
+        if self._owners is None:
+            self._owners = [self.scope.owner_of(name).cells for name in self.code.free_names]
+        found = zip(self.code.free_names, self._owners, strict=True)
+        return {name: cells.values[name] for name, cells in found if name in cells.values}
 
 
 class Class(Container):
@@ -304,8 +308,7 @@ class Class(Container):
         return [each for each in self.lineage if isinstance(each, Class)]
 
     def parts(self) -> Iterator[Value]:
-        yield from self.cells.ever_held
-        yield from self.bases
+        return chain(self.cells.ever_held, self.bases)
 
 
 class Instance(Container):
@@ -316,9 +319,7 @@ class Instance(Container):
     """The loops that were running when it was built."""
 
     def parts(self) -> Iterator[Value]:
-        yield from self.cells.ever_held
-        if self.cls is not None:
-            yield self.cls
+        return chain(self.cells.ever_held, [self.cls] if self.cls else ())
 
 
 BASE = object()
@@ -535,7 +536,7 @@ def is_passive_base(base: Value) -> bool:
 
 
 def has_unseen_base(cls: Class) -> bool:
-    return not all(isinstance(base, Class) or is_passive_base(base) for base in cls.lineage)
+    return not all(map(is_passive_base, [base for base in cls.lineage if type(base) is not Class]))
 
 
 def length_of(sequence: ListObject) -> Value:

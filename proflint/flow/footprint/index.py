@@ -192,7 +192,7 @@ class Index:
         found = [(first, name)] if first else []
         for outline, known_as in found:
             for other in self._importers(outline, known_as):
-                aliases = [alias for alias, each in other.imports.items() if any(i.member == known_as for i in each)]
+                aliases = [i.alias for each in other.imports.values() for i in each if i.member == known_as]
                 for alias in aliases or [known_as]:
                     is_it = Symbol(outline.file, (known_as,)) in self.imported(other.file, (alias,))
                     if is_it and (other, alias) not in found:

@@ -48,6 +48,7 @@ def members_in(footprint: Footprint) -> Members:
     return frozenset(each.name for each in until_exit(footprint))
 
 
+@remembered(1024)
 def effects_of(members: Members) -> Possible:
     return NOTHING_POSSIBLE.union(*(_EFFECTS.get(name, NOTHING_POSSIBLE) for name in members))
 

@@ -182,7 +182,7 @@ _BESIDE_THEM = "schedule tensorboard_trace_handler emit_nvtx emit_itt"
 _PATTERNS = (
     r"profiler(?:_legacy)?[\s\\]*\.[\s\\]*(?:profile|schedule|emit_|tensorboard_)",
     r"torch\.(?:autograd\.)?profiler\.(?!record_function|itt\b|_)\w+\(",
-    r"\.profiler(?:_legacy)?\b(?![\s\\]*\.)(?<!self\.profiler)",
+    r"\.profiler(?:_legacy)?\b(?![\s\\]*\.| import record_function\r?\n)(?<!self\.profiler)",
     r"torch[\w.]*\W+import\b(?:[^\n(]*|\s*\([^)]*)\bprofiler",
 )
 """Apart, each begins with a literal, which `re` finds fast."""

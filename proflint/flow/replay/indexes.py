@@ -6,6 +6,7 @@ from proflint.flow.domain.conditions import IndexTest, LoopId, leaves
 from proflint.flow.domain.limits import LONGEST_PERIODIC_LOOP, MOST_CUTS
 from proflint.flow.timeline.events import Loop, Maybe, walk_with_effects
 from proflint.model.count import Count
+from proflint.source.memory import remembered
 
 Indexes = Mapping[LoopId, Count]
 
@@ -27,6 +28,7 @@ def holds(test: IndexTest, indexes: Indexes) -> bool | None:
     return True if low >= 0 else False if high < 0 else None
 
 
+@remembered(256)
 def tests_in(loop: Loop) -> list[IndexTest]:
     """The tests of any index, within this loop, that bear on a profiler."""
     guards = [node.guard for node in walk_with_effects(loop.body) if type(node) is Maybe]
