@@ -21,7 +21,7 @@ class ImportGraph:
         self._project, self._search = project, search
         self._paths = sorted(search.files)
         self._find = cache(project.find_from)
-        self._holders = cache(self._find_holders)
+        self.holders = cache(self._find_holders)
         self._imports = cache(lambda path: set(self._imported_by(path)))
         self._programs_of = cache(lambda file: self.programs_with([file]))
 
@@ -34,7 +34,7 @@ class ImportGraph:
         """The other files that may get at a global of this one: by its name, by a star, or through the module."""
         sources = {*self._by_name.get(f"/{module_name(path)}", ()), *self.inside(path)}
         direct = sources.intersection(self._by_name.get(name, [])) | (sources & self._with_a_star)
-        return direct.union(self._search.with_word(name, self._holders(path))) - {path}
+        return direct.union(self._search.with_word(name, self.holders(path))) - {path}
 
     def _find_holders(self, path: str) -> set[str]:
         """The files that may have the module itself, also by way of a package."""

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -98,6 +99,11 @@ class Mentions:
 
 mentions_in = remembered(16384)(Mentions)
 """Kept by the code, since an edit leaves most definitions as they were."""
+
+
+def owners_of(attribute: str, chains: Iterable[Chain]) -> list[Chain]:
+    """What stands before each use of it."""
+    return [each[:at] for each in chains if attribute in each for at in range(1, len(each)) if each[at] == attribute]
 
 
 @remembered(16384)

@@ -40,6 +40,9 @@ def done_elsewhere(m: Machine, is_script: bool) -> dict[Profiler, Event]:
                             footprints.of_global(file, name, user, is_box(value)),
                             keeps_all=not is_accounted_for(user),
                         )
+                # A run may not have known what object such a user has.
+                for user, _ in footprints.indirect_users.of(file, name):
+                    note(value, footprints.of_global(file, name, user, is_box(value)), keeps_all=True)
             elif holder.code.definition:
                 note(value, footprints.of_attribute(holder.code.definition, name, None, is_box(value)))
     for instance in m.seen.built_for_users:
@@ -76,8 +79,8 @@ class _Accounts:
         if definition.kind == "module" or definition.owner:
             return has_run
         users = [user for user, _ in self._m.known.index.users(definition.file, definition.name)]
-        if has_run:
-            return all(map(self.covers, users))
         # A plain function in view that only dead code mentions is dead itself.
         is_in_view = self._is_script and definition.outline.module in self._executed and not definition.is_decorated
-        return is_in_view and all(user not in self._executed and self.covers(user) for user in users)
+        if not (has_run or (is_in_view and self._executed.isdisjoint(users))) or not all(map(self.covers, users)):
+            return False
+        return not self._m.known.footprints.indirect_users.of(definition.file, definition.name)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from proflint.flow.domain.hints import serves_tests_of, words
 from proflint.flow.domain.site import Site
 from proflint.flow.footprint.index import Index
+from proflint.flow.footprint.indirect_users import IndirectUsers
 from proflint.flow.footprint.summaries import summarise
 from proflint.flow.footprint.trees import Tree, literal
 from proflint.syntax import ir
@@ -47,6 +48,7 @@ class Footprints:
 
     def __init__(self, index: Index) -> None:
         self.index = index
+        self.indirect_users = IndirectUsers(index)
         self.tree = cache(self._tree)
         self.summary = cache(summarise)
         self.of_call = cache(self._of_call)
@@ -96,7 +98,7 @@ class Footprints:
 
 class _Walk:
     def __init__(self, footprints: Footprints) -> None:
-        self._index, self._tree = footprints.index, footprints.tree
+        self._index, self._tree, self._indirect = footprints.index, footprints.tree, footprints.indirect_users
         self._found: list[Operation] = []
         self._pending: list[Iterator[_Step | Operation]] = []
         self._stored: set[tuple[Definition, str, bool]] = set()
@@ -139,6 +141,13 @@ class _Walk:
             for tree in self._trees([user] if only in (None, user) and not serves_tests_of(user.file, file) else []):
                 yield from ((tree, each) for each in tree.names.get(alias, ()) if tree.is_global(each))
                 yield from ((tree, read) for read, owner in tree.attributes.get(alias, ()) if _is_imported(tree, owner))
+        for user, alias in self._indirect.of(file, name):
+            for tree in self._trees([user] if only in (None, user) else []):
+                is_imported = alias in user.outline.imports
+                yield from ((tree, each) for each in tree.names.get(alias, ()) if is_imported)
+                yield from (
+                    (tree, read) for read, owner in tree.attributes.get(name, ()) if not tree.is_receiver(owner)
+                )
 
     def attribute_reads(self, cls: Definition, name: str, methods: Iterable[Definition]) -> Iterator[Read]:
         """On `self` in these methods, and on any other object anywhere. A test is no user."""

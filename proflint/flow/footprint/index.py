@@ -19,6 +19,7 @@ from proflint.source.project import Project
 from proflint.source.search import Search
 from proflint.syntax import ir
 from proflint.syntax.cells import without_broken_cells
+from proflint.syntax.mentions import owners_of
 from proflint.syntax.outline import Definition, Outline, outline_of
 
 
@@ -177,14 +178,15 @@ class Index:
             users += [d for d in outline.spelling(alias) if any(base[0] == alias for base in d.bases)]
             found.update(dict.fromkeys((each, alias) for each in users))
             for other in self._importers(outline, alias):
-                target = (outline.file, alias)
                 for each in other.spelling(alias) if other.mentions.has_attribute(alias) else ():
-                    chains = [chain for chain in (*each.mentions.chains, *each.bases) if alias in chain[1:]]
-                    if any(
-                        (s.file, *s.path[:1]) == target for chain in chains for s in self.imported(other.file, chain)
-                    ):
+                    owners = owners_of(alias, (*each.mentions.chains, *each.bases))
+                    if any(self._is_module(outline.file, other.file, owner) for owner in owners):
                         found[each, alias] = None
         return list(found)
+
+    def _is_module(self, module: str, file: str, path: tuple[str, ...]) -> bool:
+        """Whether a dotted name in `file` may stand for it, also by way of another module's imports."""
+        return any(each.file and self.resolve(*each) == (module, ()) for each in self.imported(file, path))
 
     def _spellings(self, file: str, name: str) -> list[tuple[Outline, str]]:
         """Each file in which a global has a name of its own, beginning with the one that defines it."""

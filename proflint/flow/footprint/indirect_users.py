@@ -1,0 +1,94 @@
+"""The code that may get at a global without importing it or its module: `api.tracing.prof`, or `module.prof`.
+
+To find it takes a search of the whole project, so only footprints ask, where a missed user would be a false alarm.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+from proflint.flow.domain.hints import serves_tests_of
+from proflint.flow.footprint.index import Index, Symbol
+from proflint.source.search import module_name
+from proflint.syntax.mentions import owners_of
+from proflint.syntax.outline import Definition, Outline
+
+_IMPORTING_BY_NAME = ("import_module(", "__import__(", "sys.modules[")
+_QUOTES = "\"'"
+
+
+class IndirectUsers:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self.of = cache(self._of)
+        self._holders = cache(self._find_holders)
+        self._is_a_value = cache(self._used_as_a_value)
+
+    def _of(self, file: str, name: str) -> list[tuple[Definition, str]]:
+        """Each with what it calls the global. None of them is among `Index.users`."""
+        search = self._index.search
+        if self._is_a_value(file):
+            near = search.with_word(name)
+        else:
+            aliases = {alias for each in self._holders(file) for alias in self._aliases(each, file)}
+            near = search.with_text(f"{each}.{name}" for each in sorted(aliases))
+        outlines = (self._index.outline(each) for each in near if not serves_tests_of(each, file))
+        found = dict.fromkeys(each for outline in filter(None, outlines) for each in self._in(outline, file, name))
+        return [each for each in found if each not in self._index.users(file, name)]
+
+    def _in(self, outline: Outline, file: str, name: str) -> Iterator[tuple[Definition, str]]:
+        for user in outline.mentioning(name):
+            owners = (each for each in owners_of(name, user.mentions.chains) if each != (user.receiver,))
+            if any(self._may_be(outline, (*each, name), file) for each in owners):
+                yield user, name
+        for alias in (each.alias for bindings in outline.imports.values() for each in bindings if each.member == name):
+            if self._may_be(outline, (alias,), file):
+                yield from ((each, alias) for each in outline.mentioning(alias))
+
+    def _may_be(self, outline: Outline, chain: tuple[str, ...], file: str) -> bool:
+        """Whether a dotted name that ends in the name of a global of `file` may stand for that global."""
+        symbols = self._symbols(outline, chain)
+        if any(each.file == file and len(each.path) == 1 for each in symbols):
+            return True
+        is_another = (each.file is None or (len(each.path) == 1 and self._index.may_export(each)) for each in symbols)
+        is_known = bool(symbols) and all(is_another)
+        return not is_known and self._is_a_value(file)
+
+    def _symbols(self, outline: Outline, chain: tuple[str, ...]) -> list[Symbol]:
+        symbols = self._index.imported(outline.file, chain)
+        return [self._index.resolve(each.file, each.path) if each.file else each for each in symbols]
+
+    def _find_holders(self, file: str) -> list[Outline]:
+        files = (each for each in sorted(self._index.graph.holders(file)) if not serves_tests_of(each, file))
+        return list(filter(None, map(self._index.outline, files)))
+
+    def _aliases(self, outline: Outline, file: str) -> Iterator[str]:
+        """The names under which others can get the module from this file."""
+        yield module_name(file)
+        yield from (each for each in outline.imports if Symbol(file, ()) in self._index.imported(outline.file, (each,)))
+
+    def _used_as_a_value(self, file: str) -> bool:
+        """Whether the module is assigned, handed on or imported by a string, so that any object may be it."""
+        for outline in self._holders(file):
+            aliases = set(self._aliases(outline, file))
+            users = (each for alias in aliases for each in outline.mentioning(alias))
+            chains = {chain for each in users for chain in each.mentions.chains if chain[-1] in aliases}
+            if any(Symbol(file, ()) in self._symbols(outline, each) for each in chains):
+                return True
+        return self._is_imported_by_a_string(file)
+
+    def _is_imported_by_a_string(self, file: str) -> bool:
+        """One that stands in such a call, has dots, or may be in its own package's table of lazy imports."""
+        search, name = self._index.search, module_name(file)
+        folder = os.path.dirname(file.removesuffix(f"{os.sep}__init__.py"))
+        for other in search.with_word(name, self._importing_by_name):
+            starts = ["", "."] if other == os.path.join(folder, "__init__.py") else ["."]
+            signs = [f"{start or quote}{name}{quote}" for start in starts for quote in _QUOTES]
+            signs += [f"{call}{quote}{name}{quote}" for call in _IMPORTING_BY_NAME for quote in _QUOTES]
+            if search.with_text(signs, [other]) and not serves_tests_of(other, file):
+                return True
+        return False
+
+    @cached_property
+    def _importing_by_name(self) -> list[str]:
+        return self._index.search.with_text(_IMPORTING_BY_NAME)

@@ -1,0 +1,64 @@
+"""A profiler in a global of a module that its user does not import in the plain way."""
+
+import pytest
+
+TRACING = """
+from torch.profiler import profile, schedule, tensorboard_trace_handler
+
+PROF = profile(schedule=schedule(wait=1, warmup=1, active=2), on_trace_ready=tensorboard_trace_handler("log"))
+"""
+TRAIN = """
+import engine, hooks
+from pkg.tracing import PROF
+
+with PROF:
+    engine.fit(callbacks=[hooks.tick])
+"""
+LAZY = "def __getattr__(name):\n    from . import tracing\n    return getattr(tracing, name)"
+TABLE = """
+from importlib import import_module
+HOMES = {"PROF": "tracing", "advance": "tracing"}
+def __getattr__(name):
+    return getattr(import_module(f".{HOMES[name]}", __name__), name)
+"""
+WAYS = {
+    "a star": ("__init__", "from .tracing import *", "import pkg", "pkg.NAME"),
+    "a package's alias": ("__init__", "from . import tracing as t", "from pkg import t", "t.NAME"),
+    "another module's attribute": ("api", "from . import tracing", "from pkg import api", "api.tracing.NAME"),
+    "another module's import": ("api", "from . import tracing", "from pkg.api import tracing", "tracing.NAME"),
+    "another module's alias": ("api", "import pkg.tracing as t", "from pkg.api import *", "t.NAME"),
+    "another module's variable": ("api", "from . import tracing\nt = tracing", "from pkg.api import t", "t.NAME"),
+    "a variable": ("api", "", "from pkg import tracing\nt = tracing", "t.NAME"),
+    "getattr": ("api", "", "from pkg import tracing", "getattr(tracing, 'NAME')"),
+    "import_module": ("api", "", "import importlib\nt = importlib.import_module('pkg.tracing')", "t.NAME"),
+    "sys.modules": ("api", "", "import sys\nt = sys.modules['pkg.tracing']", "t.NAME"),
+    "a lazy package": ("__init__", LAZY, "import pkg", "pkg.NAME"),
+    "a table of lazy imports": ("__init__", TABLE, "from pkg import NAME as it", "it"),
+}
+
+
+def rules(project, files):
+    return {
+        each.rule for each in project({"pkg/__init__.py": "", "pkg/tracing.py": TRACING, "train.py": TRAIN} | files)
+    }
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("method", "expected"), [("step", set()), ("get_trace_id", {"missing-step"})])
+def test_only_the_twin_without_a_step_is_reported(project, way, method, expected):
+    module, text, imports, use = WAYS[way]
+    hooks = f"{imports}\ndef tick():\n    {use}.{method}()".replace("NAME", "PROF")
+    assert rules(project, {f"pkg/{module}.py": text, "hooks.py": hooks}) == expected
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_function_that_is_reached_in_such_a_way_is_not_dead(project, way):
+    module, text, imports, use = WAYS[way]
+    hooks = f"{imports}\ndef tick():\n    {use}()".replace("NAME", "advance")
+    tracing = f"{TRACING}\ndef advance():\n    PROF.step()"
+    assert rules(project, {f"pkg/{module}.py": text, "hooks.py": hooks, "pkg/tracing.py": tracing}) == set()
+
+
+def test_another_objects_attribute_is_not_the_global(project):
+    hooks = "import importlib\nfrom pkg import tracing\nMODE = 'tracing'\ndef tick(other):\n    other.PROF.step()"
+    assert rules(project, {"hooks.py": hooks + "\nimportlib.import_module('json')"}) == {"missing-step"}
