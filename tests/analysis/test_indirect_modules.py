@@ -1,5 +1,7 @@
 """A profiler in a global of a module that its user does not import in the plain way."""
 
+from pathlib import Path
+
 import pytest
 
 TRACING = """
@@ -59,6 +61,23 @@ def test_a_function_that_is_reached_in_such_a_way_is_not_dead(project, way):
     assert rules(project, {f"pkg/{module}.py": text, "hooks.py": hooks, "pkg/tracing.py": tracing}) == set()
 
 
+@pytest.mark.parametrize(("named", "place"), [((), "train.py"), (("pkg/tracing.py",), "tracing.py")])
+def test_a_mistake_with_an_imported_global_is_reported_once(project, named, place):
+    files = {"pkg/__init__.py": "", "pkg/tracing.py": TRACING, "train.py": TRAIN}
+    assert [(Path(each.path).name, each.rule) for each in project(files, *named)] == [(place, "missing-step")]
+
+
+def test_a_script_keeps_its_findings_when_another_imports_it(project):
+    train = f"{TRACING}\nPROF.start()\nfor batch in range(9):\n    model(batch).backward()\nPROF.step()\nPROF.stop()"
+    findings = project({"train.py": train, "report.py": "from train import PROF\nprint(PROF)"})
+    assert [each.rule for each in findings] == ["step-outside-loop"]
+
+
+def test_a_module_that_is_also_a_script_is_run_as_one(project):
+    script = f"{TRACING}\nif __name__ == '__main__':\n    with profile(record_shape=True):\n        work()"
+    assert "invalid-argument" in rules(project, {"pkg/tracing.py": script})
+
+
 def test_another_objects_attribute_is_not_the_global(project):
-    hooks = "import importlib\nfrom pkg import tracing\nMODE = 'tracing'\ndef tick(other):\n    other.PROF.step()"
-    assert rules(project, {"hooks.py": hooks + "\nimportlib.import_module('json')"}) == {"missing-step"}
+    hooks = "from pkg import tracing\nMODES = 'tracing', 'log.tracing'\ndef tick(other):\n    other.PROF.step()"
+    assert rules(project, {"hooks.py": hooks + "\n__import__('json')"}) == {"missing-step"}

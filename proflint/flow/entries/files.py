@@ -145,7 +145,8 @@ class ProjectAnalysis:
 
 
 def _covered(entry: Entry) -> list[ir.Code]:
-    return [code for code in entry.executed if not serves_tests_of(str(entry.document.file), code.outlined.file)]
+    shown = (code for code in entry.executed if entry.is_script or code.kind != "module")
+    return [code for code in shown if not serves_tests_of(str(entry.document.file), code.outlined.file)]
 
 
 class _FileAnalysis:
@@ -191,7 +192,9 @@ class _FileAnalysis:
             any(each.kind != "function" and each in self._slice.routes for each in definitions)
             and self._code not in self._executed
         ):
-            yield self._run(Entry(self._document, frozenset()), None)
+            # A script that imports it shows all that running it does, unless it asks whether it is the script.
+            roots = [] if "__main__" in self._code.outlined.texts else [self._code]
+            yield self._run(Entry(self._document, frozenset(roots), is_script=True), None)
         codes = list(self._leading(self._code))
         functions = [code for code in codes if code.kind == "function" and code.parent and code.parent.kind != "class"]
         # Subclasses come before their bases, and callers before what they call.

@@ -34,6 +34,8 @@ class Entry(Struct, eq=False):
     document: Document
     roots: frozenset[ir.Code]
     """The functions that it calls with unknown arguments, which is second best to a visible call."""
+    is_script: bool = False
+    """Only then do its timelines hold what its imports do."""
     timelines: list[Timeline] = field(default_factory=list)
     executed: dict[ir.Code, None] = field(default_factory=dict)
     under_a_profiler: dict[Definition, None] = field(default_factory=dict)
@@ -126,7 +128,7 @@ class Runner:
         m = self._machine()
         m.ignores_switches = ignores_switches
         nodes = _to_the_end(m, lambda: modules.run_as(m, m.frame.scope, "__main__"))
-        imports = [node for scope in m.import_effects.values() for node in scope if node.profilers]
+        imports = [node for done in m.import_effects.values() if any(each.profilers for each in done) for node in done]
         return self._timeline(m, [*imports, *nodes], is_script=True), m.seen
 
     def after_import(self) -> Machine:

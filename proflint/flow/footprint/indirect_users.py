@@ -78,13 +78,14 @@ class IndirectUsers:
         return self._is_imported_by_a_string(file)
 
     def _is_imported_by_a_string(self, file: str) -> bool:
-        """One that stands in such a call, has dots, or may be in its own package's table of lazy imports."""
+        """One that stands in such a call, spells the end of its path, or may be in its package's table of imports."""
         search, name = self._index.search, module_name(file)
-        folder = os.path.dirname(file.removesuffix(f"{os.sep}__init__.py"))
-        for other in search.with_word(name, self._importing_by_name):
-            starts = ["", "."] if other == os.path.join(folder, "__init__.py") else ["."]
-            signs = [f"{start or quote}{name}{quote}" for start in starts for quote in _QUOTES]
-            signs += [f"{call}{quote}{name}{quote}" for call in _IMPORTING_BY_NAME for quote in _QUOTES]
+        parts = file.removesuffix(".py").removesuffix(f"{os.sep}__init__").split(os.sep)
+        table = os.sep.join([*parts[:-1], "__init__.py"])
+        for other in search.with_word(name, self._importing_by_name) if name.isidentifier() else ():
+            starts = [f"{parts[-2]}.", "}.", *(f"{quote}." for quote in _QUOTES)]
+            starts += [call + quote for call in ([""] if other == table else _IMPORTING_BY_NAME) for quote in _QUOTES]
+            signs = [start + name + quote for start in starts for quote in _QUOTES]
             if search.with_text(signs, [other]) and not serves_tests_of(other, file):
                 return True
         return False
