@@ -1,4 +1,4 @@
-"""A profiler in a global of a module that its user does not import in the plain way."""
+"""A profiler in a global or a class of a module that its user does not import in the plain way."""
 
 from pathlib import Path
 
@@ -39,6 +39,29 @@ WAYS = {
 }
 
 
+OWNER = """
+from torch.profiler import profile, schedule, tensorboard_trace_handler
+
+class Tracer:
+    def __init__(self):
+        plan = schedule(wait=1, warmup=1, active=2)
+        self._prof = profile(schedule=plan, on_trace_ready=tensorboard_trace_handler("log"))
+    def begin(self):
+        self._prof.start()
+    def end(self):
+        self._prof.stop()
+"""
+BASES = WAYS | {
+    "a fallback": ("api", "", "try:\n    from pkg.tracing import NAME\nexcept ImportError:\n    NAME = object", "NAME"),
+    "a choice": (
+        "api",
+        "from .tracing import Tracer\nBase = Tracer if on else object",
+        "from pkg.api import *",
+        "Base",
+    ),
+}
+
+
 def rules(project, files):
     return {
         each.rule for each in project({"pkg/__init__.py": "", "pkg/tracing.py": TRACING, "train.py": TRAIN} | files)
@@ -59,6 +82,22 @@ def test_a_function_that_is_reached_in_such_a_way_is_not_dead(project, way):
     hooks = f"{imports}\ndef tick():\n    {use}()".replace("NAME", "advance")
     tracing = f"{TRACING}\ndef advance():\n    PROF.step()"
     assert rules(project, {f"pkg/{module}.py": text, "hooks.py": hooks, "pkg/tracing.py": tracing}) == set()
+
+
+@pytest.mark.parametrize("way", BASES)
+@pytest.mark.parametrize(("method", "expected"), [("step", set()), ("get_trace_id", {"missing-step"})])
+def test_a_subclass_that_gets_its_base_in_such_a_way_may_step(project, way, method, expected):
+    module, text, imports, base = BASES[way]
+    heir = f"{imports}\nclass Heir({base}):\n    def tick(self):\n        self._prof.{method}()".replace(
+        "NAME", "Tracer"
+    )
+    assert rules(project, {f"pkg/{module}.py": text, "train.py": heir, "pkg/tracing.py": OWNER}) == expected
+
+
+@pytest.mark.parametrize(("base", "own"), [("Exception", "pass"), ("Base", "self._prof = make()")])
+def test_a_class_with_a_known_base_or_an_attribute_of_its_own_is_no_subclass(project, base, own):
+    other = f"Base = choose()\nclass Other({base}):\n    def tick(self):\n        {own}\n        self._prof.step()"
+    assert rules(project, {"train.py": other, "pkg/tracing.py": OWNER}) == {"missing-step"}
 
 
 @pytest.mark.parametrize(("named", "place"), [((), "train.py"), (("pkg/tracing.py",), "tracing.py")])

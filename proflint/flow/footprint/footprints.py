@@ -5,6 +5,7 @@ Uses are looked up by name, and only the definitions that are hit are parsed. Wh
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -151,6 +152,7 @@ class _Walk:
 
     def attribute_reads(self, cls: Definition, name: str, methods: Iterable[Definition]) -> Iterator[Read]:
         """On `self` in these methods, and on any other object anywhere. A test is no user."""
+        methods = itertools.chain(methods, self._indirect.heirs(cls, name))
         for tree in self._trees(
             each for each in methods if each.may_read(name) and not serves_tests_of(each.file, cls.file)
         ):
