@@ -94,10 +94,19 @@ def test_a_subclass_that_gets_its_base_in_such_a_way_may_step(project, way, meth
     assert rules(project, {f"pkg/{module}.py": text, "train.py": heir, "pkg/tracing.py": OWNER}) == expected
 
 
-@pytest.mark.parametrize(("base", "own"), [("Exception", "pass"), ("Base", "self._prof = make()")])
-def test_a_class_with_a_known_base_or_an_attribute_of_its_own_is_no_subclass(project, base, own):
-    other = f"Base = choose()\nclass Other({base}):\n    def tick(self):\n        {own}\n        self._prof.step()"
-    assert rules(project, {"train.py": other, "pkg/tracing.py": OWNER}) == {"missing-step"}
+@pytest.mark.parametrize(
+    ("imports", "use"),
+    [
+        ("from __main__ import PROF", "PROF"),
+        ("import __main__", "__main__.PROF"),
+        ("import sys", "sys.modules['__main__'].PROF"),
+    ],
+)
+@pytest.mark.parametrize(("method", "expected"), [("step", set()), ("get_trace_id", {"missing-step"})])
+def test_a_script_may_be_imported_as_main(project, imports, use, method, expected):
+    train = TRAIN.replace("from pkg.tracing import PROF", TRACING)
+    hooks = f"def tick():\n    {imports}\n    {use}.{method}()"
+    assert {each.rule for each in project({"train.py": train, "hooks.py": hooks})} == expected
 
 
 @pytest.mark.parametrize(("named", "place"), [((), "train.py"), (("pkg/tracing.py",), "tracing.py")])

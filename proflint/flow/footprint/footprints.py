@@ -5,13 +5,13 @@ Uses are looked up by name, and only the definitions that are hit are parsed. Wh
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from proflint.flow.domain.hints import serves_tests_of, words
 from proflint.flow.domain.site import Site
+from proflint.flow.footprint.borrowers import borrowers
 from proflint.flow.footprint.index import Index
 from proflint.flow.footprint.indirect_users import IndirectUsers
 from proflint.flow.footprint.summaries import summarise
@@ -152,13 +152,14 @@ class _Walk:
 
     def attribute_reads(self, cls: Definition, name: str, methods: Iterable[Definition]) -> Iterator[Read]:
         """On `self` in these methods, and on any other object anywhere. A test is no user."""
-        methods = itertools.chain(methods, self._indirect.heirs(cls, name))
         for tree in self._trees(
             each for each in methods if each.may_read(name) and not serves_tests_of(each.file, cls.file)
         ):
             by_any_name = () if tree.definition.is_called_on_the_class else tree.attributes.get(None, ())
             reads = [*tree.attributes.get(name, ()), *by_any_name]
             yield from ((tree, read) for read, owner in reads if tree.is_receiver(owner))
+        for tree in self._trees(borrowers(self._index, cls, name)):
+            yield from ((tree, read) for read, owner in tree.attributes.get(name, ()) if ir.dotted(owner) == "self")
         outlines = self._index.with_foreign_attribute(name, cls.file)
         users = (each for outline in outlines for each in outline.mentioning(name))
         for tree in self._trees(

@@ -1,9 +1,8 @@
-"""The code that may get at a global without importing it or its module: `api.tracing.prof`, or `class Heir(Base)`.
+"""The code that may get at a global without importing it or its module: `api.tracing.prof`, or `module.prof`.
 
 To find it takes a search of the whole project, so only footprints ask, where a missed user would be a false alarm.
 """
 
-import builtins
 import os
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -33,33 +32,10 @@ class IndirectUsers:
         else:
             aliases = {alias for each in self._holders(file) for alias in self._aliases(each, file)}
             near = search.with_text(f"{each}.{name}" for each in sorted(aliases))
+        near = [*near, *search.with_word(name, self._importing_main)]
         outlines = (self._index.outline(each) for each in near if not serves_tests_of(each, file))
         found = dict.fromkeys(each for outline in filter(None, outlines) for each in self._in(outline, file, name))
         return [each for each in found if each not in self._index.users(file, name)]
-
-    def heirs(self, cls: Definition, attribute: str) -> Iterator[Definition]:
-        """The methods that use an attribute of `cls` in classes that may have it as a base under some other name."""
-        index = self._index
-        for file in index.search.with_text([f"self.{attribute}"], index.search.with_word(attribute)):
-            outline = None if serves_tests_of(file, cls.file) else index.outline(file)
-            for each in outline.spelling(attribute) if outline else ():
-                if each.owner and each.owner not in index.family(cls) and self._may_inherit(each.owner, cls, attribute):
-                    yield each
-
-    def _may_inherit(self, heir: Definition, cls: Definition, attribute: str) -> bool:
-        methods = (each for each in heir.outline.spelling(attribute) if each.owner is heir)
-        if any(attribute in each.mentions.assigned_attributes for each in methods):
-            return False
-        lineage = self._index.ancestors(heir)
-        bases = (self._index.resolve(each.file, base) for each in lineage for base in each.bases)
-        return cls in lineage or any(map(self._is_computed, bases))
-
-    def _is_computed(self, base: Symbol) -> bool:
-        """Whether it is no class by name, and so may be any."""
-        if base.file is None or (outline := self._index.outline(base.file)) is None:
-            return False
-        is_builtin = any(each in vars(builtins) and each not in outline.variables for each in base.path[:1])
-        return not is_builtin and not self._index.definitions(base.file, base.path)
 
     def _in(self, outline: Outline, file: str, name: str) -> Iterator[tuple[Definition, str]]:
         for user in outline.mentioning(name):
@@ -75,6 +51,8 @@ class IndirectUsers:
         symbols = self._symbols(outline, chain)
         if any(each.file == file and len(each.path) == 1 for each in symbols):
             return True
+        if outline.file in self._importing_main and _may_be_in_main(chain, symbols):
+            return True  # Any file may be the script.
         is_another = (each.file is None or (len(each.path) == 1 and self._index.may_export(each)) for each in symbols)
         is_known = bool(symbols) and all(is_another)
         return not is_known and self._is_a_value(file)
@@ -116,5 +94,14 @@ class IndirectUsers:
         return False
 
     @cached_property
+    def _importing_main(self) -> list[str]:
+        signs = ["import __main__", "from __main__", *(f"modules[{quote}__main__" for quote in _QUOTES)]
+        return self._index.search.with_text(signs, self._index.search.with_text(["__main__"]))
+
+    @cached_property
     def _importing_by_name(self) -> list[str]:
         return self._index.search.with_text(_IMPORTING_BY_NAME)
+
+
+def _may_be_in_main(chain: tuple[str, ...], symbols: list[Symbol]) -> bool:
+    return any(each.path[:1] == ("__main__",) for each in symbols) if symbols else len(chain) == 2
