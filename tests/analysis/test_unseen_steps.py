@@ -58,3 +58,31 @@ def test_an_infinite_limit_is_no_internal_error(project):
         L.Trainer(profiler="pytorch", limit_train_batches=1e999).fit(model, loader)
     """
     assert project({"train.py": source}) == []
+
+
+SHARED = """
+import functools
+from torch.profiler import profile, schedule, tensorboard_trace_handler
+
+def make():
+    return profile(schedule=schedule(wait=1, warmup=1, active=2), on_trace_ready=tensorboard_trace_handler("log"))
+"""
+KEPT = "def get():\n    global PROF\n    PROF = make()\n    return PROF\ndef tick():\n    PROF.STEP()"
+CACHED = "@functools.lru_cache\ndef get():\n    return make()\ndef tick():\n    get().STEP()"
+
+
+@pytest.mark.parametrize(
+    ("hooks", "given", "settings"),
+    [
+        (CACHED, "hooks.tick", ""),
+        (KEPT, "hooks", ""),
+        (KEPT, "'hooks.tick'", ""),
+        (KEPT, "'run.yaml'", "on_batch: hooks:tick"),
+    ],
+    ids=["a cached getter", "the module", "a dotted name", "a dotted name in YAML"],
+)
+@pytest.mark.parametrize(("method", "rules"), [("step", set()), ("get_trace_id", {"missing-step"})])
+def test_a_library_may_call_a_function_that_steps_a_shared_profiler(project, hooks, given, settings, method, rules):
+    main = f"import engine, hooks\nwith hooks.get():\n    engine.fit({given})"
+    files = {"hooks.py": SHARED + hooks.replace("STEP", method), "main.py": main, "run.yaml": settings}
+    assert {each.rule for each in project(files)} == rules

@@ -1,4 +1,4 @@
-"""What code that a run did not go through may do to its profilers, by way of a global or an attribute."""
+"""What code that a run did not go through may do to its profilers, by way of a global, a cache or an attribute."""
 
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Arguments, Class, Function, Scope, Value, has_unseen_base
@@ -45,6 +45,9 @@ def done_elsewhere(m: Machine, is_script: bool) -> dict[Profiler, Event]:
                     note(value, footprints.of_global(file, name, user, is_box(value)), keeps_all=True)
             elif holder.code.definition:
                 note(value, footprints.of_attribute(holder.code.definition, name, None, is_box(value)))
+    for function, value in m.seen.cached:
+        if holds_a_profiler(m, value):
+            note(value, footprints.of_result(function, is_box(value)))
     for instance in m.seen.built_for_users:
         assert instance.cls is not None
         cls, is_hooked = instance.cls.code.definition, hooks_of(instance.cls) is not None
@@ -83,4 +86,4 @@ class _Accounts:
         is_in_view = self._is_script and definition.outline.module in self._executed and not definition.is_decorated
         if not (has_run or (is_in_view and self._executed.isdisjoint(users))) or not all(map(self.covers, users)):
             return False
-        return not self._m.known.footprints.indirect_users.of(definition.file, definition.name)
+        return not self._m.known.footprints.indirect_users.may_call(definition)

@@ -55,6 +55,7 @@ class Footprints:
         self.of_call = cache(self._of_call)
         self.of_variable = cache(self._of_variable)
         self.of_global = cache(self._of_global)
+        self.of_result = cache(self._of_result)
         self.of_attribute = cache(self._of_attribute)
 
     def _tree(self, definition: Definition) -> Tree | None:
@@ -87,6 +88,11 @@ class Footprints:
         walk = _Walk(self)
         return walk.follow(walk.global_reads(file, name, user), is_boxed)
 
+    def _of_result(self, function: Definition, is_boxed: bool) -> Footprint:
+        """From wherever it is called."""
+        tree, walk = self.tree(function), _Walk(self)
+        return walk.follow_results(tree, ir.Expr(function.name_start, function.header_end), is_boxed) if tree else ()
+
     def _of_attribute(self, cls: Definition, name: str, methods: frozenset[str] | None, is_boxed: bool) -> Footprint:
         """As far as these methods of a built object use it, or any of them, and as far as others reach into it."""
         family, walk = self.index.family(cls), _Walk(self)
@@ -107,6 +113,10 @@ class _Walk:
 
     def follow(self, reads: Iterable[Read], is_boxed: bool) -> Footprint:
         self._flow(reads, is_boxed)
+        return self
+
+    def follow_results(self, tree: Tree, expr: ir.Expr, is_boxed: bool) -> Footprint:
+        self._give_back(tree, tree.code, expr, is_boxed)
         return self
 
     def __iter__(self) -> Iterator[Operation]:
@@ -221,7 +231,7 @@ class _Walk:
                 if parent.target:
                     self._store(tree, parent.target, is_boxed)
             case ir.Leave(kind="return") | ir.Yield():
-                self._give_back(tree, expr, is_boxed or isinstance(parent, ir.Yield))
+                self._give_back(tree, tree.codes[expr], expr, is_boxed or isinstance(parent, ir.Yield))
             case ir.Conditional() if expr is parent.test:
                 pass
             case ir.Logical() | ir.Conditional() | ir.Unary(operator="await" | "capture"):
@@ -309,8 +319,7 @@ class _Walk:
         else:
             self._note(EXIT, caller, argument.value)
 
-    def _give_back(self, tree: Tree, expr: ir.Expr, is_boxed: bool) -> None:
-        function = tree.codes[expr]
+    def _give_back(self, tree: Tree, function: ir.Code, expr: ir.Expr, is_boxed: bool) -> None:
         statement = function.statement
         decorators = {
             each.name if isinstance(each, ir.Call) else ir.last_name(each)

@@ -37,6 +37,16 @@ class IndirectUsers:
         found = dict.fromkeys(each for outline in filter(None, outlines) for each in self._in(outline, file, name))
         return [each for each in found if each not in self._index.users(file, name)]
 
+    def may_call(self, function: Definition) -> bool:
+        """A library may, too, if it is handed the module or a dotted name."""
+        search, module = self._index.search, module_name(function.file)
+        dotted = [f"{each}{sign}{function.name}" for each in (module, "__main__") for sign in ".:"]
+        quoted = [each + quote for each in dotted for quote in _QUOTES]
+        naming = search.with_text(quoted, search.with_word(function.name))
+        naming += [file for each in dotted for file, _ in search.yaml.having(each.encode())]
+        is_named = any(not serves_tests_of(each, function.file) for each in naming)
+        return is_named or self._is_a_value(function.file) or bool(self.of(function.file, function.name))
+
     def _in(self, outline: Outline, file: str, name: str) -> Iterator[tuple[Definition, str]]:
         for user in outline.mentioning(name):
             owners = (each for each in owners_of(name, user.mentions.chains) if each != (user.receiver,))

@@ -174,6 +174,8 @@ def _call_cached(m: Machine, function: Function, arguments: Arguments) -> Value 
         return None
     result = control.without(m.narrow(result), lambda each: each is UNBOUND)
     m.store.write(cache, key, result)
+    if function.code.definition:
+        m.seen.cached[function.code.definition, result] = None
     if may_run or not all(isinstance(each, (Const, Instance)) for each in arguments.values()):
         escape(m, result)  # There is no telling which calls share it.
     return result

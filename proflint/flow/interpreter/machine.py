@@ -73,6 +73,7 @@ from proflint.flow.timeline.events import (
 from proflint.flow.timeline.tracked import LightningProfiler, Profiler
 from proflint.source.document import Document
 from proflint.syntax import ir
+from proflint.syntax.outline import Definition
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -193,6 +194,8 @@ class Observations(Struct, eq=False):
     shared: set[Profiler] = field(default_factory=set)
     published: dict[tuple[Scope | Class, str, Value], None] = field(default_factory=dict)
     """The objects that were stored in globals and class attributes."""
+    cached: dict[tuple[Definition, Value], None] = field(default_factory=dict)
+    """What functions have returned that give all their callers the same object."""
     built_for_users: list[Instance] = field(default_factory=list)
     """The objects of classes that were run with no user in sight."""
     reached_calls: set[ir.Call] = field(default_factory=set)
