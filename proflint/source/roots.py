@@ -39,11 +39,19 @@ def root_finder(named_folders: Sequence[str]) -> Callable[[str], Root]:
         return None if parent == folder else nearest(parent, markers)
 
     @cache
+    def is_unpacked_wheel(folder: str) -> bool:
+        """A release is a project by itself, whatever lies beside it."""
+        return len(list(Path(folder).glob("*.dist-info"))) == 1
+
+    @cache
     def root_of(folder: str) -> Root:
         if repository := nearest(folder, frozenset({".git"})):
             return Root(repository)
         inside = os.path.join(folder, "")
         tops = [each for each, prefix in prefixes.items() if inside.startswith(prefix)]
+        for prefix in (prefixes[each] for each in tops if each != folder):
+            if is_unpacked_wheel(child := prefix + folder.removeprefix(prefix).partition(os.sep)[0]):
+                return Root(child)
         if project := nearest(folder, ROOT_MARKERS):
             return Root(min([project, *tops], key=len))
         top, package = min(tops, key=len, default=folder), ""
