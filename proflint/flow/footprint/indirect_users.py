@@ -4,6 +4,7 @@ To find it takes a search of the whole project, so only footprints ask, where a 
 """
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 
@@ -27,12 +28,11 @@ class IndirectUsers:
     def _of(self, file: str, name: str) -> list[tuple[Definition, str]]:
         """Each with what it calls the global. None of them is among `Index.users`."""
         search = self._index.search
-        if self._is_a_value(file):
-            near = search.with_word(name)
-        else:
+        near = search.with_word(name)
+        if len(near) > len(self._index.graph.holders(file)) and not self._is_a_value(file):  # Whichever is fewer.
             aliases = {alias for each in self._holders(file) for alias in self._aliases(each, file)}
-            near = search.with_text(f"{each}.{name}" for each in sorted(aliases))
-        near = [*near, *search.with_word(name, self._importing_main)]
+            through_a_module = search.with_text([f"{each}.{name}" for each in aliases], near)
+            near = [*through_a_module, *search.with_word(name, self._importing_main)]
         outlines = (self._index.outline(each) for each in near if not serves_tests_of(each, file))
         found = dict.fromkeys(each for outline in filter(None, outlines) for each in self._in(outline, file, name))
         return [each for each in found if each not in self._index.users(file, name)]
@@ -72,8 +72,10 @@ class IndirectUsers:
         return [self._index.resolve(each.file, each.path) if each.file else each for each in symbols]
 
     def _find_holders(self, file: str) -> list[Outline]:
-        files = (each for each in sorted(self._index.graph.holders(file)) if not serves_tests_of(each, file))
-        return list(filter(None, map(self._index.outline, files)))
+        """The files that may bind the module or hand it on, unlike those that only take names from it."""
+        index, alone = self._index, re.compile(re.escape(os.fsencode(module_name(file))) + rb"(?![\w.]| import\b)")
+        files = (each for each in sorted(index.graph.holders(file)) if alone.search(index.search.files[each].code))
+        return list(filter(None, (index.outline(each) for each in files if not serves_tests_of(each, file))))
 
     def _aliases(self, outline: Outline, file: str) -> Iterator[str]:
         """The names under which others can get the module from this file."""
