@@ -10,6 +10,8 @@ from proflint.source.config import Config
 from proflint.source.project import ROOT_MARKERS
 from proflint.source.walk import walk
 
+_INSTALLED = ("site-packages", "dist-packages")
+
 
 class Root(NamedTuple):
     folder: str
@@ -33,6 +35,8 @@ def root_finder(named_folders: Sequence[str]) -> Callable[[str], Root]:
 
     @cache
     def nearest(folder: str, markers: frozenset[str]) -> str | None:
+        if os.path.basename(folder) in _INSTALLED:
+            return None  # What is installed is no part of the project that holds the environment.
         if any(os.access(f"{folder}{os.sep}{marker}", os.F_OK) for marker in markers):
             return folder
         parent = os.path.dirname(folder)
