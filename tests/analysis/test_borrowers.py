@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.test_indirect_modules import OWNER
+from tests.analysis.test_unseen_steps import OWNER
 
 TICK = "def tick(self):\n{0}    self._prof.STEP()"
 BORROWERS = {
@@ -23,7 +23,7 @@ OWNERS = {
 
 def rules(project, other):
     imports = "import library\nfrom dataclasses import dataclass\nfrom owner import Tracer\n"
-    return [each.rule for each in project({"owner.py": OWNER, "other.py": imports + other})]
+    return [each.rule for each in project({"owner.py": OWNER.format(methods=""), "other.py": imports + other})]
 
 
 @pytest.mark.parametrize("way", BORROWERS)

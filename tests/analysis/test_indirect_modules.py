@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.analysis.test_unseen_steps import OWNER
+
 TRACING = """
 from torch.profiler import profile, schedule, tensorboard_trace_handler
 
@@ -39,18 +41,6 @@ WAYS = {
 }
 
 
-OWNER = """
-from torch.profiler import profile, schedule, tensorboard_trace_handler
-
-class Tracer:
-    def __init__(self):
-        plan = schedule(wait=1, warmup=1, active=2)
-        self._prof = profile(schedule=plan, on_trace_ready=tensorboard_trace_handler("log"))
-    def begin(self):
-        self._prof.start()
-    def end(self):
-        self._prof.stop()
-"""
 BASES = WAYS | {
     "a fallback": ("api", "", "try:\n    from pkg.tracing import NAME\nexcept ImportError:\n    NAME = object", "NAME"),
     "a choice": (
@@ -91,7 +81,10 @@ def test_a_subclass_that_gets_its_base_in_such_a_way_may_step(project, way, meth
     heir = f"{imports}\nclass Heir({base}):\n    def tick(self):\n        self._prof.{method}()".replace(
         "NAME", "Tracer"
     )
-    assert rules(project, {f"pkg/{module}.py": text, "train.py": heir, "pkg/tracing.py": OWNER}) == expected
+    assert (
+        rules(project, {f"pkg/{module}.py": text, "train.py": heir, "pkg/tracing.py": OWNER.format(methods="")})
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
