@@ -56,11 +56,12 @@ def test_one_named_file_is_followed_into_its_imports(project, imports, tracer):
         ("from pkg import *", "tools.tracer"),
     ],
 )
-def test_a_name_is_followed_through_packages_that_export_it_by_a_star(project, imports, tracer, named):
+@pytest.mark.parametrize("module", ["tracing", "tracer"])
+def test_a_name_is_followed_through_packages_that_export_it_by_a_star(project, imports, tracer, named, module):
     files = {
         "pkg/__init__.py": "from . import tools\nfrom .tools import *",
-        "pkg/tools/__init__.py": "from .tracing import *",
-        "pkg/tools/tracing.py": TRACING,
+        "pkg/tools/__init__.py": f"from .{module} import *",
+        f"pkg/tools/{module}.py": TRACING,
         "train.py": NEVER_STEPPED.format(imports=imports, tracer=tracer),
     }
     assert places(project(files, *named)) == [("train.py", "missing-step")]

@@ -16,7 +16,7 @@ from proflint.source.document import Document
 from proflint.source.graph import ImportGraph, closure
 from proflint.source.imports import Import
 from proflint.source.project import Project
-from proflint.source.search import Search
+from proflint.source.search import Search, module_name
 from proflint.syntax import ir
 from proflint.syntax.cells import without_broken_cells
 from proflint.syntax.mentions import owners_of
@@ -120,14 +120,18 @@ class Index:
         return Symbol(file, path)
 
     def _hides(self, package: str, name: str) -> bool:
-        """Whether a package hides its submodule, as `from .train import train` does."""
-        outline = self.outline(package)
-        return outline is not None and (
+        """Whether a package hides its submodule, as `from .train import train` does, or `from .train import *`."""
+        if (outline := self.outline(package)) is None:
+            return False
+        named, stars = (
+            [self.find(package, each.module, each.level) for each in outline.imports.get(key, ()) if each.member]
+            for key in (name, "*")
+        )
+        starred = (self.outline(each) for each in stars if each and module_name(each) == name)
+        return (
             bool(outline.module.named(name))
-            or any(
-                each.member and self.find(package, each.module, each.level) != package
-                for each in outline.imports.get(name, ())
-            )
+            or any(each != package for each in named)
+            or any(each and each.module.named(name) for each in starred)
         )
 
     def _resolve(self, file: str, path: tuple[str, ...]) -> Symbol:
