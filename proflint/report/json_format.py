@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from proflint.coverage import ProfilerCoverage
-from proflint.finding import Finding, Fix, Location
+from proflint.finding import Finding, Fix, Location, Related
 
 
 def render_json(findings: Sequence[Finding]) -> str:
@@ -24,7 +24,7 @@ def _finding(finding: Finding) -> dict[str, object]:
         "effect": finding.effect,
         "help": finding.help,
         "steps": finding.steps,
-        "related": [{**_location(related.location), "message": related.message} for related in finding.related],
+        "related": [_related(each) for each in finding.related],
         "fix": _fix(finding.fix) if finding.fix else None,
     }
 
@@ -40,8 +40,12 @@ def _profiler(profiler: ProfilerCoverage) -> dict[str, object]:
         "started": [_location(each) for each in profiler.started],
         "stepped": [_location(each) for each in profiler.stepped],
         "stopped": [_location(each) for each in profiler.stopped],
-        "reasons": [{**_location(each.location), "message": each.message} for each in profiler.reasons],
+        "reasons": [_related(each) for each in profiler.reasons],
     }
+
+
+def _related(related: Related) -> dict[str, object]:
+    return {**_location(related.location), "message": related.message}
 
 
 def _fix(fix: Fix) -> dict[str, object]:

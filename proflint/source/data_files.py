@@ -20,7 +20,7 @@ _NAMING_A_PROFILER = (b"_target_", b"class_path", b"torch.")
 
 
 def is_data_path(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path)[-5:].lower().endswith(DATA_SUFFIXES)
+    return os.fspath(path).lower().endswith(DATA_SUFFIXES)
 
 
 def is_yaml_path(path: str | os.PathLike[str]) -> bool:

@@ -13,7 +13,7 @@ LARGEST_FILE = 512 * MEGABYTE
 LARGEST_DATA_FILE = MEGABYTE
 """For YAML, JSON and TOML. A larger one holds data, not settings."""
 
-LINE_END = re.compile(r"[\r\n](?:(?<=\r)\n)?")
+LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 
 # In UTF-8: U+00A0, U+2000 to U+200D, U+202F and U+3000. In the Latin encodings, a lone 0xA0.

@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 from proflint.source.config import Config
 from proflint.source.project import ROOT_MARKERS
-from proflint.source.walk import walk
-
-_INSTALLED = ("site-packages", "dist-packages")
+from proflint.source.walk import SITE_FOLDERS, walk
 
 
 class Root(NamedTuple):
@@ -35,7 +33,7 @@ def root_finder(named_folders: Sequence[str]) -> Callable[[str], Root]:
 
     @cache
     def nearest(folder: str, markers: frozenset[str]) -> str | None:
-        if os.path.basename(folder) in _INSTALLED:
+        if os.path.basename(folder) in SITE_FOLDERS:
             return None  # What is installed is no part of the project that holds the environment.
         if any(os.access(f"{folder}{os.sep}{marker}", os.F_OK) for marker in markers):
             return folder

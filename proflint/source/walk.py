@@ -14,7 +14,8 @@ _SUFFIXES = (".py", ".pyw", ".ipynb", *YAML_SUFFIXES)
 _EDITOR_DEBRIS = (".#", "._")  # Emacs lock files and macOS resource forks.
 _TOOL_FOLDERS = {".git", ".hg", ".svn", ".ipynb_checkpoints", "__pycache__", "node_modules"}
 _TOOL_FOLDERS |= {".hydra", "lightning_logs"}  # Each run leaves a copy of its configuration there.
-_PACKAGE_FOLDERS = {".venv", "venv", ".tox", ".nox", ".eggs", "__pypackages__", "site-packages", "dist-packages"}
+SITE_FOLDERS = ("site-packages", "dist-packages")
+_PACKAGE_FOLDERS = {".venv", "venv", ".tox", ".nox", ".eggs", "__pypackages__", *SITE_FOLDERS}
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _ANY_NAME = "\x01"
 """Only a pattern that covers everything in a folder matches this name."""

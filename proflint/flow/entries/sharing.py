@@ -84,6 +84,6 @@ class _Accounts:
         users = [user for user, _ in self._m.known.index.users(definition.file, definition.name)]
         # A plain function in view that only dead code mentions is dead itself.
         is_in_view = self._is_script and definition.outline.module in self._executed and not definition.is_decorated
-        if not (has_run or (is_in_view and self._executed.isdisjoint(users))) or not all(map(self.covers, users)):
-            return False
-        return not self._m.known.footprints.indirect_users.may_call(definition)
+        may_be_dead = is_in_view and self._executed.isdisjoint(users)
+        is_covered = (has_run or may_be_dead) and all(map(self.covers, users))
+        return is_covered and not self._m.known.footprints.indirect_users.may_call(definition)

@@ -18,12 +18,12 @@ from proflint.flow.timeline.events import EXITED, NOTHING_POSSIBLE, Node, events
 
 def note(m: Machine, function: Function, nodes: list[Node], result: Value) -> None:
     """To be told what came of each run."""
-    events = events_in(nodes)
-    if {each.kind for each in events} - {"inspect"} != {"escape"} or m.known.slice.holds(function.code):
+    events = [each for each in events_in(nodes) if each.kind != "inspect"]
+    if {each.kind for each in events} != {"escape"} or m.known.slice.holds(function.code):
         return
     if all(map(is_scalar, alternatives(result))) and not any(EXITED in each.jumps for each in nodes):
         loss = Loss({}, reduce(or_, (each.work for each in nodes), WorkKind.NONE))
-        for each in (each for each in events if each.kind == "escape"):
+        for each in events:
             loss.possible[each.profiler] = loss.possible.get(each.profiler, NOTHING_POSSIBLE) | each.possible
         m.losses = {**m.losses, function: loss}
 
