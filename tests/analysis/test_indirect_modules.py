@@ -122,3 +122,19 @@ def test_a_module_that_is_also_a_script_is_run_as_one(project):
 def test_another_objects_attribute_is_not_the_global(project):
     hooks = "from pkg import tracing\nMODES = 'tracing', 'log.tracing'\ndef tick(other):\n    other.PROF.step()"
     assert rules(project, {"hooks.py": hooks + "\n__import__('json')"}) == {"missing-step"}
+
+
+@pytest.mark.parametrize(
+    ("file", "comment"),
+    [
+        ("hooks.py", "'tracing.advance'"),
+        ("run.yaml", "hook: tracing.advance"),
+        ("hooks.py", "import_module('pkg.tracing')"),
+        ("hooks.py", "sys.modules['__main__']"),
+    ],
+)
+def test_a_comment_is_no_way_to_a_module(project, file, comment):
+    script = f"import engine\n{TRACING}\ndef advance():\n    PROF.step()\nwith PROF:\n    engine.fit()"
+    files = {"pkg/tracing.py": script, "hooks.py": "def tick(other):\n    other.PROF.step()\n", "run.yaml": ""}
+    files[file] += f"# {comment}"
+    assert [each.rule for each in project(files)] == ["missing-step"]

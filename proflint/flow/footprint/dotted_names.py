@@ -68,7 +68,7 @@ class DottedNames:
         """The routes by strings that name a constructor, in YAML and in these Python files."""
         search = self._index.search
         for file, data in search.yaml.having(b"rofile"):
-            needed = (self.keyword_needed(each, file) for each in _names_in(data))
+            needed = (self.keyword_needed(each, file) for each in names_in_yaml(data))
             if _BARE_NAME.search(data) or any(each == "" or (each and f"{each}:".encode() in data) for each in needed):
                 yield from self._loaders(file, "")
         for file in search.with_text([quote + each + "." for each in _LIBRARIES for quote in "\"'"], suspects):
@@ -83,7 +83,7 @@ class DottedNames:
         for file, data in search.yaml.having(top.name.encode()):
             if any(
                 top.name in each and self.leads(each, top.file if "__main__" in each else file)
-                for each in _names_in(data)
+                for each in names_in_yaml(data)
             ):
                 yield from self._loaders(file, top.name)
         if top.kind == "function" or definition is top or definition.name == "__init__":
@@ -154,7 +154,7 @@ class DottedNames:
         return set(self._index.search.with_text([*suffixes, *_STARTING]) if suffixes else ())
 
 
-def _names_in(yaml: bytes) -> set[str]:
+def names_in_yaml(yaml: bytes) -> set[str]:
     lines = yaml.replace(b",", b",\n").replace(b"{", b"{\n") if b"{" in yaml else yaml
     return {each.decode() for each in _IN_YAML.findall(lines)}
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from proflint.flow.domain.hints import serves_tests_of
+from proflint.flow.footprint.dotted_names import names_in_yaml
 from proflint.flow.footprint.index import Index, Symbol
 from proflint.source.search import module_name
 from proflint.syntax.mentions import owners_of
@@ -41,11 +42,17 @@ class IndirectUsers:
         """A library may, too, if it is handed the module or a dotted name."""
         search, module = self._index.search, module_name(function.file)
         dotted = [f"{each}{sign}{function.name}" for each in (module, "__main__") for sign in ".:"]
-        quoted = [each + quote for each in dotted for quote in _QUOTES]
-        naming = search.with_text(quoted, search.with_word(function.name))
-        naming += [file for each in dotted for file, _ in search.yaml.having(each.encode())]
-        is_named = any(not serves_tests_of(each, function.file) for each in naming)
+        near = search.with_text([each + quote for each in dotted for quote in _QUOTES], search.with_word(function.name))
+        spelled = [(file, self._texts(file)) for file in near]
+        spelled += [(file, names_in_yaml(data)) for file, data in search.yaml.having(function.name.encode())]
+        texts = (text for file, texts in spelled if not serves_tests_of(file, function.file) for text in texts)
+        is_named = any(each.endswith(tuple(dotted)) for each in texts)
         return is_named or self._is_a_value(function.file) or bool(self.of(function.file, function.name))
+
+    def _texts(self, file: str) -> set[str]:
+        """Its string literals. A search of the bytes only tells which files are worth asking."""
+        outline = self._index.outline(file)
+        return outline.module.texts if outline else set()
 
     def _in(self, outline: Outline, file: str, name: str) -> Iterator[tuple[Definition, str]]:
         for user in outline.mentioning(name):
@@ -61,7 +68,7 @@ class IndirectUsers:
         symbols = self._symbols(outline, chain)
         if any(each.file == file and len(each.path) == 1 for each in symbols):
             return True
-        if outline.file in self._importing_main and _may_be_in_main(chain, symbols):
+        if outline.file in self._importing_main and _may_be_in_main(outline, chain, symbols):
             return True  # Any file may be the script.
         is_another = (each.file is None or (len(each.path) == 1 and self._index.may_export(each)) for each in symbols)
         is_known = bool(symbols) and all(is_another)
@@ -101,7 +108,8 @@ class IndirectUsers:
             starts = [f"{parts[-2]}.", "}.", *(f"{quote}." for quote in _QUOTES)]
             starts += [call + quote for call in ([""] if other == table else _IMPORTING_BY_NAME) for quote in _QUOTES]
             signs = [start + name + quote for start in starts for quote in _QUOTES]
-            if search.with_text(signs, [other]) and not serves_tests_of(other, file):
+            is_near = search.with_text(signs, [other]) and not serves_tests_of(other, file)
+            if is_near and any(each.rpartition(".")[2] == name for each in self._texts(other)):
                 return True
         return False
 
@@ -115,5 +123,7 @@ class IndirectUsers:
         return self._index.search.with_text(_IMPORTING_BY_NAME)
 
 
-def _may_be_in_main(chain: tuple[str, ...], symbols: list[Symbol]) -> bool:
-    return any(each.path[:1] == ("__main__",) for each in symbols) if symbols else len(chain) == 2
+def _may_be_in_main(outline: Outline, chain: tuple[str, ...], symbols: list[Symbol]) -> bool:
+    if symbols:
+        return any(each.path[:1] == ("__main__",) for each in symbols)
+    return len(chain) == 2 and outline.mentions.has_attribute("modules")
