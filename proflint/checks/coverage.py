@@ -23,7 +23,7 @@ def judged(timeline: Timeline, answers: Iterable[CannotTell]) -> Iterator[Profil
         by_profiler.setdefault(answer.about, []).append(answer)
     for history in histories(timeline):
         if history.profiler.api != "lightning":
-            yield _of_history(history, by_profiler.get(history.profiler, []))
+            yield _of_history(history, by_profiler.get(history.profiler, []) + by_profiler.get(None, []))
     for profiler in timeline.too_tangled:
         yield _partly(
             profiler.site,

@@ -1,11 +1,14 @@
 """The rule about sums over result rows that hold parts of one another: `double-counted`."""
 
+from collections.abc import Iterator
+
 from proflint.checks import repairs
 from proflint.checks.fates import fates_of_sum
 from proflint.checks.options import activities_of, is_off, is_on
 from proflint.checks.problem import Problem
 from proflint.checks.registry import CannotTell, Context, Verdict, rule
 from proflint.flow.domain.values import Const, gaps, is_none
+from proflint.flow.replay.history import History
 from proflint.flow.timeline.events import Sum
 from proflint.flow.timeline.tracked import Profiler
 from proflint.model import fields
@@ -16,7 +19,7 @@ _KERNELS_ONLY = "`row.device_type == DeviceType.CUDA and not row.is_user_annotat
 @rule(Sum)
 def double_counted(total: Sum, context: Context) -> Verdict:
     profiler = total.rows.profiler
-    if not total.overlaps or total.field not in fields.OVERLAPPING:
+    if not (total.overlaps or total.may_overlap) or total.field not in fields.OVERLAPPING:
         return None
     if profiler.added_attributes or profiler.is_toggled or total.field in profiler.added_to_rows:
         return None
@@ -32,7 +35,19 @@ def double_counted(total: Sum, context: Context) -> Verdict:
     elif not _records_operators(profiler) or (needs_a_device and not _times_a_device(profiler)):
         return None
     has_kernel_rows = _has_kernel_rows(profiler)
-    return _too_high(total, has_kernel_rows) if has_kernel_rows or total.field in fields.INCLUSIVE else None
+    if not has_kernel_rows and total.field not in fields.INCLUSIVE:
+        return None
+    if not total.overlaps:
+        reason = f"it is not known which rows this sum of `{total.field}` is over, and some may include others"
+        return CannotTell(total.read, reason, about=profiler)
+    return _too_high(total, has_kernel_rows)
+
+
+@rule(History)
+def summed_out_of_sight(history: History, context: Context) -> Iterator[Verdict]:
+    for site, field in sorted(history.profiler.amounts_handed_on.items(), key=lambda pair: pair[0].start):
+        if field in fields.INCLUSIVE:
+            yield CannotTell(site, f"each row's `{field}` goes to code that is not followed; a sum would count twice")
 
 
 def _records_operators(profiler: Profiler) -> bool:

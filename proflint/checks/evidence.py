@@ -27,7 +27,11 @@ from proflint.flow.timeline.tracked import Profiler, Results
 
 WRONG_ANYWAY = words("invalid-argument deprecated-api ignored-argument unentered-context")
 """A wrong name or argument is wrong whatever the guards and loops around it turn out to be."""
-_CHANGING_THE_PROCESS = words("chdir copytree make_archive init_process_group")
+_KEEPING_A_TRACE = words(
+    "chdir copytree make_archive rename renames replace move copy copy2 copyfile symlink symlink_to system "
+    "subprocess environ putenv"
+)
+"""Code that mentions none of these cannot move a file, or change what a path stands for."""
 _OPTIONS = ("with_stack", "record_shapes", "profile_memory", "experimental_config")
 _DECIDING = ("schedule", "on_trace_ready", "enabled", "schedule_option", "output_trace_dir")
 
@@ -41,7 +45,9 @@ def bearing_on(problems: Sequence[Problem], context: Context) -> list[CannotTell
     exports = [event for event in all_events(timeline.body, timeline.records) if event.path]
     deciding = {*order.guards(), *gaps(*(event.path for event in exports if event.path))}
     deciding.update(*(gaps_in(event.facts) for event in exports))
-    deciding.update(changing_the_process(timeline) if exports else ())
+    deciding.update(joining_a_group(timeline) if exports else ())
+    if any(problem.rule == "trace-overwritten" for problem in problems):
+        deciding.update(call.gap for call in timeline.skipped if not _KEEPING_A_TRACE.isdisjoint(call.mentioned))
     if any(problem.rule == "step-in-outer-loop" for problem in problems):  # A helper may hold a rollout.
         deciding.update(call.gap for call in timeline.skipped if call.has_loop and call.loops and call.is_profiled)
     if any(problem.rests_on_a_choice for problem in problems):
@@ -56,9 +62,9 @@ def nearby(sources: set[Source], timeline: Timeline) -> Iterator[Source]:
     return (each for each in sources if not isinstance(each, Gap) or not timeline.beyond_helpers(each))
 
 
-def changing_the_process(timeline: Timeline) -> Iterator[Gap]:
-    """The skipped functions that may change the working folder, or join a process group."""
-    return (call.gap for call in timeline.skipped if not _CHANGING_THE_PROCESS.isdisjoint(call.calls))
+def joining_a_group(timeline: Timeline) -> Iterator[Gap]:
+    """The skipped functions that may join a process group."""
+    return (call.gap for call in timeline.skipped if "init_process_group" in call.calls)
 
 
 def checked_values(use: Use) -> list[Value]:

@@ -6,12 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from proflint.checks.cycles import may_run_several_cycles
-from proflint.checks.evidence import changing_the_process, nearby
+from proflint.checks.evidence import joining_a_group, nearby
 from proflint.checks.problem import Problem, beside
 from proflint.checks.ranks import on_each_rank
 from proflint.checks.registry import LOOK_AT_CALLERS, CannotTell, Context, Verdict, look_into, rule
 from proflint.checks.wording import TRY_A_RUN, counted, listed
 from proflint.flow.domain.conditions import (
+    NO_TAINT,
     SETTINGS,
     Atom,
     Doubt,
@@ -23,6 +24,7 @@ from proflint.flow.domain.conditions import (
     depends_on,
     gaps_in,
     go_together,
+    has_gap,
     leaves,
     opposite,
     taint_of,
@@ -30,13 +32,12 @@ from proflint.flow.domain.conditions import (
 )
 from proflint.flow.domain.limits import MOST_ALTERNATIVES
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import Const, Function, Partial, Unknown, Value, gaps, identity, taint, text
+from proflint.flow.domain.values import Const, Unknown, Value, gaps, identity, taint, text
 from proflint.flow.replay.history import History, Moment
 from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import Attempt, Event, Loop, Maybe, Timeline, all_events, walk
 from proflint.syntax import ir
 
-_SIGNALLING = ("set", "append", "add", "put")
 _ELSEWHERE_TOO = frozenset({"read-too-early", "stopped-twice"})
 """Moving an export or a stop does not help if each trace comes from a profiler of its own."""
 
@@ -76,13 +77,13 @@ def unknown_paths(timeline: Timeline, context: Context) -> Iterator[Verdict]:
     for event, path in exports.items() if is_for_ranks else ():
         if Origin.RANK not in taint(path.as_text()):
             lacks.update(gaps_in(event.facts))
-    yield look_into(nearby(lacks.union(changing_the_process(timeline) if exports else ()), timeline))
+    yield look_into(nearby(lacks.union(joining_a_group(timeline) if exports else ()), timeline))
 
 
 @rule(Timeline)
 def trace_overwritten(timeline: Timeline, context: Context) -> Iterator[Verdict]:
     histories = context.histories
-    if timeline.changes_folder:
+    if timeline.moves_files:
         return
     writers: dict[Hashable, list[Event]] = {}
     for history in histories:
@@ -201,26 +202,15 @@ def _by_cycles(history: History, timeline: Timeline) -> Iterator[_Clash]:
 
 
 def _handler_may_end_the_loop(history: History) -> bool:
-    """Whether the handler raises, or sets a flag by the name of one that the loop around the step ends on."""
-    if any(run.may_end_the_program for run in history.handler_runs):
-        return True
-    handler = history.profiler.handler
-    handler = handler.callee if isinstance(handler, Partial) else handler
-    if not isinstance(handler, Function):
-        return False
-    mentions = handler.code.mentions
-    signalled = {chain[-2] for chain in mentions.calls if len(chain) > 1 and chain[-1] in _SIGNALLING}
-    loops = (loop.site.statement for step in history.events("step") for loop in history.own_loops(step))
-    tests = [
-        node.test for node in ir.within(*filter(None, loops)) if isinstance(node, ir.While | ir.If) and _may_end(node)
-    ]
-    tested = {ir.last_name(node) for node in ir.within(*tests) if isinstance(node, ir.Name | ir.Attribute)}
-    return not tested.isdisjoint(signalled | mentions.assigned_attributes | mentions.assigned_outside)
-
-
-def _may_end(statement: ir.While | ir.If) -> bool:
-    jumps = (node for node in ir.within(statement) if isinstance(node, ir.Leave) and node.kind != "continue")
-    return isinstance(statement, ir.While) or any(jumps)
+    """Whether the handler raises, or may change what a test reads that ends the loop around the step."""
+    runs = history.handler_runs
+    loops = (loop for step in history.events("step") for loop in history.own_loops(step))
+    exits = (node for loop in loops for node in walk(loop.body) if isinstance(node, Maybe) and node.jumps & loop.jumps)
+    tested = NO_TAINT.union(*(node.guard.taint for node in exits))
+    is_unseen = Origin.UNSEEN in tested or has_gap(tested)
+    return not tested.isdisjoint((Origin.HANDLER, Origin.FILES)) or any(
+        run.may_end_the_program or (run.changes_unseen_state and is_unseen) for run in runs
+    )
 
 
 def _by_iterations(history: History, timeline: Timeline) -> Iterator[_Clash]:
@@ -294,6 +284,7 @@ def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
     shared: set[Source] = {
         *SETTINGS,
         Origin.CALLER,
+        Origin.HANDLER,
         *(run.each_call for run in history.handler_runs),
         *(each.index for each in loops if _variable_of(each)),
     }

@@ -32,7 +32,7 @@ class CannotTell(Struct, frozen=True):
     searches: Sequence[Definition] = ()
     """The functions below which another profiler is to be looked for."""
     about: Profiler | LightningProfiler | None = None
-    """A rule on a `History` or a `Stage` need not say."""
+    """A rule on a `History` or a `Stage` need not say. For any other, None stands for every profiler of the pass."""
     is_about_guards: bool = False
     """Whether only guards are lacking, for which a helper is run but not what that helper calls in other modules."""
     may_crash: bool = False

@@ -10,7 +10,7 @@ from proflint.flow.domain.values import Class, Function, Value
 from proflint.flow.interpreter import calls, control, modules
 from proflint.flow.interpreter.machine import Knowledge, Machine
 from proflint.flow.interpreter.probing import Probe
-from proflint.flow.references.lookup import Link
+from proflint.flow.references.index import Index
 from proflint.flow.timeline.claims import Claim
 from proflint.syntax import ir
 from proflint.syntax.facts import Definition
@@ -55,10 +55,8 @@ def _may_be_rebound(m: Machine, expression: ir.Expr, definition: Definition) -> 
     helpers = {code.name for code in m.seen.executed if code.kind == "function" and code.outlined is not definition}
     if subclasses and (first == definition.receiver or any(_overrides(cls, definition, helpers) for cls in subclasses)):
         return True
-    for name in m.known.slice.routes.get(definition, ()):
-        users = m.known.references.to(definition.outline.module, name, Link.IMPORT)
-        if any(name in user.mentions.assigned_attributes for user, _, _ in users if user.file != definition.file):
-            return True  # Another file may put a stand-in in the place of the constructor.
+    if any(_is_patched(index, definition.file, name) for name in m.known.slice.routes.get(definition, ())):
+        return True
     others = [user for user in definition.outline.mentioning(first) if user is not definition]
     if any(first in user.mentions.assigned_outside for user in others):
         return True
@@ -69,6 +67,19 @@ def _may_be_rebound(m: Machine, expression: ir.Expr, definition: Definition) -> 
         for name in attributes
         for outline in filter(None, map(index.outline, index.search.with_word(name)))
         for user in outline.mentioning(name)
+    )
+
+
+def _is_patched(index: Index, file: str, name: str) -> bool:
+    """Whether an importer, even a test, may put a stand-in in the place of a constructor, directly or by its name."""
+    outlines = filter(
+        None, map(index.outline, index.search.with_word(name, sorted(index.graph.holders(file) - {file})))
+    )
+    return any(
+        name in user.mentions.assigned_attributes
+        or any(text.rpartition(".")[2] == name for text in user.mentions.strings)
+        for outline in outlines
+        for user in outline.spelling(name)
     )
 
 

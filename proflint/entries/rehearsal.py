@@ -74,7 +74,13 @@ class Rehearsal(Struct):
 
     def note(self, m: Machine, target: Hashable, arguments: Arguments) -> Value:
         """Adds a request, and returns a value that stands for its result."""
-        circumstances = (bool(m.loops), bool(m.thread), m.seen.is_distributed, m.seen.changes_folder)
+        circumstances = (
+            bool(m.loops),
+            bool(m.thread),
+            m.seen.is_distributed,
+            m.seen.changes_folder,
+            m.seen.moves_files,
+        )
         given: dict[Path, Hashable] = {(): (*circumstances, depends_on(m.facts, Origin.RANK), arguments.more_keywords)}
         seen: set[Value] = set()
         for key, value in (*enumerate(arguments.positional), *arguments.keywords.items()):

@@ -183,7 +183,7 @@ class Runner:
             set(seen.too_costly),
             seen.texts_used.union(seen.texts_handed_on),
             seen.is_distributed,
-            seen.changes_folder,
+            seen.changes_folder or seen.moves_files,
             seen.skipped,
             seen.unknown_callees,
             beyond_helpers=lambda gap: self._known.index.resolve(*gap).file in seen.within_helpers,

@@ -226,8 +226,10 @@ class Worklist:
         return None
 
     def _finds_more_open_globals(self, runner: Runner, entry: Entry, seen: Observations, judgement: Judgement) -> bool:
-        """Whether a finding may rest on a global that other code changes. Later passes take those as unknown."""
-        if all(problem.rule in WRONG_ANYWAY for problem in judgement.problems):
+        """Whether a verdict may rest on a global that other code changes. Later passes take those as unknown."""
+        unclear = {answer.about for answer in judgement.open if answer.reason}
+        is_sound = any(profiler not in unclear for profiler in seen.profilers.values())
+        if not is_sound and all(problem.rule in WRONG_ANYWAY for problem in judgement.problems):
             return False
         found = changed_elsewhere(self.known, str(entry.document.file), seen)
         if found.keys() <= runner.open_globals.keys():

@@ -41,7 +41,9 @@ _WITHOUT_PERCENT_SIGN = re.compile(
     rf"[ \t\f]*(?=(?:{_LINE_MAGICS_THAT_RUN_CODE}|{_LINE_MAGICS_THAT_RUN_NONE})[ \t/~](?![ \t]*[=,]))"
 )
 _RUNS_NO_CODE = re.compile(rf"[!?]|%?(?:{_LINE_MAGICS_THAT_RUN_NONE})\b|.*\?\s*\Z")
-_MOVES_FILES = re.compile(r"%?(?:cd|pushd|popd|mv|cp)\b|!.*\b(?:mv|cp|rsync|tar)\b")
+MOVING_COMMANDS = ("mv", "cp", "ln", "rsync", "tar", "zip", "gzip")
+"""The shell commands that may keep a file under another name."""
+_MOVES_FILES = re.compile(rf"%?(?:cd|pushd|popd)\b|(?:%?|!.*\b)(?:{'|'.join(MOVING_COMMANDS)})\b")
 _TIMING_MAGIC = re.compile(r"%?(?P<name>timeit|time|prun|memit)(?:[ \t]+(?:-[nrplsTD][ \t]*\S+|--?[a-z-]+))*[ \t]+")
 _SIMPLE_STATEMENT = re.compile(r"(?!(?:for|while|with|if|try|def|class|async)\b)[^%!?#\s]")
 

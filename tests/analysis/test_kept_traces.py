@@ -5,26 +5,43 @@ import json
 import pytest
 
 LOOP = """
-import glob, os, shutil, torch
+import glob, os, pathlib, shutil, sys, torch
+import helpers
 for run in range(3):
     with torch.profiler.profile() as prof:
         work()
     prof.export_chrome_trace("out/trace.json")
     {}
 """
+HELPERS = """
+import os, shutil
+def archive(run):
+    shutil.move("out", f"run{run}")
+def checkpoint(run):
+    os.replace(f"{run}.tmp", "weights.pt")
+def tag(run):
+    os.environ.update(TAG=str(run))
+def retag(run):
+    os.environ["TAG"] = str(run)
+def say():
+    print(os.environ["TAG"])
+"""
 CYCLES = """
-import threading, torch
-done, seen = threading.Event(), []
+import os, threading, torch
+done, seen, state, control = threading.Event(), [], {{"saved": 0}}, connect()
+def finish():
+    state["saved"] = 1
 def save(prof):
     prof.export_chrome_trace("trace.json")
     {signal}
 with torch.profiler.profile(schedule=torch.profiler.schedule(wait=1, warmup=1, active=2), on_trace_ready=save) as prof:
-    for batch in range(51):
-        work()
-        prof.step()
-        if {test}:
-            break
+    {loop}
 """
+LOOPS = [
+    "for batch in range(51):\n        work()\n        prof.step()\n        if {}:\n            break",
+    "for batch in range(51):\n        if {}:\n            break\n        work()\n        prof.step()",
+    "while not ({}):\n        work()\n        prof.step()",
+]
 OVERWRITTEN = ["trace-overwritten"]
 
 
@@ -39,11 +56,47 @@ def rules(project, files):
         ('for file in glob.glob("out/*"): shutil.move(file, f"{run}.json")', []),
         ('os.system(f"mv out/*.json run{run}")', []),
         ('os.symlink(f"run{run}", "out")', []),
+        ('pathlib.Path("out").rename(f"out{run}")', []),
+        ('pathlib.Path("out").replace(f"out{run}")', []),
+        ('pathlib.Path("out").symlink_to(f"run{run}")', []),
+        ('shutil.move(sys.argv[1], f"run{run}")', []),
+        ('shutil.move(os.path.join(os.getcwd(), "out"), f"run{run}")', []),
+        ('shutil.copy(pathlib.Path("out") / "trace.json", f"{run}.json")', []),
+        ('for file in pathlib.Path("out").iterdir(): shutil.copy(file, f"{run}.json")', []),
+        ('for file in pathlib.Path("out").iterdir(): file.rename(f"{run}.json")', []),
+        ("helpers.archive(run)", []),
+        ("helpers.checkpoint(run)", OVERWRITTEN),
+        ('pathlib.Path(f"{run}.tmp").rename("weights.pt")', OVERWRITTEN),
         ('os.replace("weights.tmp", "weights.pt")', OVERWRITTEN),
     ],
 )
 def test_a_trace_may_be_moved_without_being_named(project, line, expected):
-    assert rules(project, {"main.py": LOOP.format(line)}) == expected
+    assert rules(project, {"main.py": LOOP.format(line), "helpers.py": HELPERS}) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("helpers.tag(run)", []), ("helpers.retag(run)", []), ("helpers.say()", OVERWRITTEN)]
+)
+def test_a_helper_may_change_the_variable_that_names_a_trace(project, line, expected):
+    program = LOOP.format(line).replace('"out/trace.json"', 'os.getenv("TAG", "first") + ".json"')
+    assert rules(project, {"main.py": program, "helpers.py": HELPERS}) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "expected"),
+    [("nprocs=2", "trace", OVERWRITTEN), ("nprocs=2", "{rank}", []), ("nprocs=1", "trace", []), ("", "trace", [])],
+)
+def test_spawned_workers_share_a_path_without_a_process_group(project, options, name, expected):
+    program = f"""
+        import torch
+        def worker(rank):
+            with torch.profiler.profile() as prof:
+                work()
+            prof.export_chrome_trace(f"{name}.json")
+        if __name__ == "__main__":
+            torch.multiprocessing.spawn(worker, {options})
+    """
+    assert rules(project, {"main.py": program}) == expected
 
 
 @pytest.mark.parametrize(
@@ -52,11 +105,20 @@ def test_a_trace_may_be_moved_without_being_named(project, line, expected):
         ("done.set()", "done.is_set()", []),
         ("seen.append(1)", "seen", []),
         ("raise StopIteration", "converged()", []),
+        ("state['saved'] = True", "state['saved']", []),
+        ("state['saved'] += 1", "state.get('saved') > 0", []),
+        ("finish()", "state['saved']", []),
+        ("control.job.cancel()", "control.is_over()", []),
+        ("control.stop = True", "control.stop", []),
+        ("pass", "os.path.exists('trace.json')", []),
         ("seen.append(1)", "converged()", OVERWRITTEN),
+        ("control.log.info('saved')", "converged()", OVERWRITTEN),
+        ("state['other'] = True", "seen", OVERWRITTEN),
     ],
 )
-def test_a_handler_may_end_the_loop_after_one_cycle(project, signal, test, expected):
-    assert rules(project, {"main.py": CYCLES.format(signal=signal, test=test)}) == expected
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_handler_may_end_the_loop_after_one_cycle(project, signal, test, expected, loop):
+    assert rules(project, {"main.py": CYCLES.format(signal=signal, loop=loop.format(test))}) == expected
 
 
 @pytest.mark.parametrize(("magic", "expected"), [("!mv *.json old", []), ("%cd next", []), ("!ls", OVERWRITTEN)])

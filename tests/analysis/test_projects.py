@@ -276,3 +276,29 @@ def test_no_fix_is_safe_that_may_let_the_program_get_as_far_as_another_error(pro
     """
     early, _ = project({"main.py": main})
     assert (early.rule, early.fix.safe) == ("read-too-early", False)
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "str(Path(__file__).resolve().parents[1] / 'vendor')",
+        "Path(__file__).parent.joinpath('..', 'vendor').as_posix()",
+        "os.path.join(os.path.dirname(os.path.abspath(os.path.join(__file__, '..'))), 'vendor')",
+        "f'{os.path.dirname(__file__)}/../vendor'",
+        "os.getcwd() + '/vendor'",
+    ],
+)
+def test_a_folder_on_the_search_path_is_followed(project, folder):
+    main = f"""
+        import os, sys
+        from pathlib import Path
+        from torch.profiler import profile, schedule
+        sys.path.insert(0, {folder})
+        from sizes import STEPS
+        with profile(schedule=schedule(wait=5, warmup=1, active=2, repeat=1), on_trace_ready=print) as prof:
+            for batch in range(STEPS):
+                model(batch)
+                prof.step()
+    """
+    findings = project({"scripts/main.py": main, "vendor/sizes.py": "STEPS = 2"})
+    assert [finding.rule for finding in findings] == ["schedule-exceeds-loop"]

@@ -199,7 +199,7 @@ def test_a_step_is_safe_only_if_no_other_file_replaces_the_factory(project, othe
     assert finding.fix.safe is is_safe
 
 
-@pytest.mark.parametrize(("last", "is_safe"), [("pass", True), ("sys.exit(0)", False)])
+@pytest.mark.parametrize(("last", "is_safe"), [("pass", True), ("sys.exit(0)", False), ("print(late)", False)])
 def test_a_step_is_not_safe_if_the_handler_ends_the_program(last, is_safe):
     fix = fix_of(f"""
         import sys
@@ -209,6 +209,7 @@ def test_a_step_is_not_safe_if_the_handler_ends_the_program(last, is_safe):
         with profile(schedule=schedule(wait=1, warmup=1, active=2, repeat=1), on_trace_ready=done) as prof:
             for batch in range(10):
                 model(batch)
+        late = "out"
         """)
     assert fix.safe is is_safe
 
@@ -233,4 +234,20 @@ def test_a_start_is_safe_only_if_its_stop_is_sure_and_nothing_nests(between, is_
 def test_a_step_is_not_safe_if_its_name_is_seen_or_its_constructor_replaced(project, last, other, is_safe):
     body = f"def fit():\n    with profile(**OPTIONS):\n        for batch in range(9):\n            work()\n    {last}\n"
     (finding,) = project({"train.py": HEAD + body, "main.py": f"import train\n{other}"})
+    assert finding.fix.safe is is_safe
+
+
+@pytest.mark.parametrize(
+    ("line", "is_safe"),
+    [
+        ("monkeypatch.setattr(train, 'profile', nullcontext)", False),
+        ("mock.patch('train.profile', nullcontext).start()", False),
+        ("train.profile = nullcontext", False),
+        ("monkeypatch.setattr(train, 'work', print)", True),
+    ],
+)
+def test_a_step_is_not_safe_if_a_test_replaces_the_constructor(project, line, is_safe):
+    body = "def fit():\n    with profile(**OPTIONS) as prof:\n        for batch in range(9):\n            work()\n"
+    test = f"import train\ndef test_fit(monkeypatch):\n    {line}\n    train.fit()\n"
+    (finding,) = project({"train.py": HEAD + body, "test_train.py": test})
     assert finding.fix.safe is is_safe

@@ -84,6 +84,22 @@ def test_a_device_sum_is_checked_only_if_the_activities_are_known(options, check
     assert [profiler.checked for profiler in find_profilers([tmp_path / "main.py"])] == [checked]
 
 
+@pytest.mark.parametrize(
+    "total",
+    [
+        "pandas.DataFrame([dict(name=row.key, time=row.{}) for row in rows]).time.sum()",
+        "numpy.mean([row.{} for row in rows]) * len(rows)",
+        "sum(row.{} for row in sorted(rows, key=lambda row: row.count)[:10])",
+        "sum(row.{} for row in rows if is_wanted(row.key))",
+    ],
+)
+@pytest.mark.parametrize(("field", "checked"), [("cpu_time_total", "partly"), ("self_cpu_time_total", "fully")])
+def test_a_sum_that_cannot_be_followed_is_not_checked_fully(total, field, checked, project, tmp_path):
+    program = f"with profile() as prof:\n    layer()\nrows = prof.key_averages()\nprint({total.format(field)})\n"
+    assert project({"main.py": f"import numpy, pandas\n{HEADER}{program}"}) == []
+    assert [profiler.checked for profiler in find_profilers([tmp_path])] == [checked]
+
+
 def test_a_table_at_the_end_of_a_cell_is_shown(project):
     program = HEADER + "with profile() as prof:\n    layer()\nprof.key_averages().table()\n"
     cell = {"cell_type": "code", "source": program, "metadata": {}, "outputs": [], "execution_count": 1}

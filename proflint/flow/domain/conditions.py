@@ -33,6 +33,7 @@ class Origin(Enum):
     RANK = auto()
     VERSION = auto()
     FILES = auto()  # What is on disk.
+    HANDLER = auto()  # What a trace handler has assigned.
     ACTION = auto()  # The `action_name` that Lightning gives to a profiler.
     CALLER = auto()  # An argument of the entry point, which a caller elsewhere in the project may tell.
 

@@ -133,6 +133,8 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
 def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "", callee: Value = NONE) -> Unknown:
     """Knowing more of the arguments would tell nothing, so only the gaps of `source` carry over."""
     if arguments.is_statement:
+        if source is not NONE and work_of_method(name):
+            m.change_unseen_state()
         return Unknown()
     values = arguments.values()
     found = _taint_of_result(name, taint(callee, *values), gaps(source), Origin.UNSEEN in taint(source), *m.loops)

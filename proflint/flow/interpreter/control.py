@@ -118,10 +118,10 @@ def maybe(m: Machine, action: Action) -> None:
     branch(m, m.fresh_condition(), action)
 
 
-def at_some_point(m: Machine, action: Action) -> list[Node]:
+def at_some_point(m: Machine, action: Action, *origins: Origin) -> list[Node]:
     """Runs what happens at some passing of this place, and gives its nodes. Its changes may or may not be made yet."""
     outcome = explore(m, action)
-    m.store.apply(_merged(m, m.fresh_condition(), outcome.changes, {}))
+    m.store.apply(_merged(m, Atom(object(), frozenset((*m.loops, *origins))), outcome.changes, {}))
     return outcome.nodes
 
 

@@ -101,6 +101,8 @@ def _variable(m: Machine, expr: ir.Name) -> Value:
         return m.library.named(f"builtins.{name}")
     if name in IMPLIED_LIBRARIES and scope.parent is None:
         return m.library.named(name)
+    if m.handling is not None and name in scope.code.body.bound:
+        control.abort(m, "raise", m.site(expr.start, expr.end))  # The program assigns it only later.
     m.seen.changes_folder |= name == MOVES_FILES
     return m.derived(("variable", name), scope, origin=Origin.UNSEEN)
 

@@ -206,6 +206,8 @@ class Observations(Struct, eq=False):
     """Whether something that is followed is returned, or kept in a global or an object."""
     within_helpers: set[str] = field(default_factory=set)
     """The files of what was passed over inside functions that were themselves run only because they were asked for."""
+    signalling: set[Profiler] = field(default_factory=set)
+    """The profilers whose trace handler may change an object that is not followed."""
     too_costly: set[Profiler] = field(default_factory=set)
     default_pool: Thread | None = None
     open_profilers: int = 0
@@ -214,6 +216,8 @@ class Observations(Struct, eq=False):
     is_alone: bool = False
     """Whether it has made a process group of one."""
     changes_folder: bool = False
+    moves_files: bool = False
+    """Whether it moves or copies files that it does not name one by one."""
     loose: dict[DictObject, None] = field(default_factory=dict)
     """The mappings of settings that some unknown value may be."""
     settings_read: int = 0
@@ -412,6 +416,10 @@ class Machine:
         self.output.append(
             Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure, thread=self.thread)
         )
+
+    def change_unseen_state(self) -> None:
+        if self.handling is not None:
+            self.seen.signalling.add(self.handling)
 
     def pass_over(self, gap: Gap) -> None:
         if self.demanded and gap.file != self.home and gap.file not in self.seen.within_helpers:

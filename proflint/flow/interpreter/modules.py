@@ -90,12 +90,10 @@ def resolve_if_needed(m: Machine, value: Value) -> Value:
     return value
 
 
-def loaded_module(m: Machine, value: Unloaded) -> Scope | None:
+def module_of(m: Machine, value: Unloaded) -> Scope | None:
+    """Loads the module that a name stands for, if it stands for one."""
     file, path = symbol_of(m, value)
-    if file is None or path:
-        return None
-    is_needed = Gap(file, ()) in m.demanded or any(home == file for home, _ in m.known.slice.globals)
-    return _load(m, file) if is_needed else m.modules.get(file)
+    return None if file is None or path else _load(m, file)
 
 
 def may_export(m: Machine, module: Value, name: str) -> bool:

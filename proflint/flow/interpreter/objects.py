@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from proflint.flow.domain.conditions import NO_TAINT, Origin, Taint, Unchanged, has_gap, union
+from proflint.flow.domain.conditions import NO_TAINT, Atom, Origin, Taint, Unchanged, has_gap, union
 from proflint.flow.domain.hints import is_rank_name, is_settings_name, is_version_name
 from proflint.flow.domain.settings import Setting
 from proflint.flow.domain.site import Site
@@ -110,6 +110,7 @@ def assign_setting(m: Machine, owner: Unknown, name: str, value: Value) -> None:
     """A flag is remembered, or the dotted name of a way to a profiler. Of anything else, only that it has changed."""
     is_flag = isinstance(value, Const) and (isinstance(value.value, bool) or m.known.names.leads(text(value), m.home))
     containers.change_loose_settings(m, name)
+    m.change_unseen_state()
     if is_flag:
         m.store.write(m.setting_cells, (owner, name), value)
     elif _is_setting(owner, name) or (owner, name) in m.setting_cells.values:
@@ -278,7 +279,8 @@ def _assigned_later(cls: Class) -> frozenset[str] | None:
 
 def _forget_scalars(m: Machine, value: Value, why: Taint) -> Value:
     if isinstance(value, Choice):
-        return choose(m, m.fresh_condition(), *(_forget_scalars(m, each, why) for each in value.parts()))
+        either = Atom(object(), value.condition.taint & {Origin.HANDLER} | frozenset(m.loops))
+        return choose(m, either, *(_forget_scalars(m, each, why) for each in value.parts()))
     if not is_scalar(value):
         return value
     return m.fresh(value if isinstance(value, Unknown) else Unknown(why), origin=Origin.UNSEEN)
@@ -342,7 +344,7 @@ def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
         else:
             uses.kept(m, value, "stored")
             put(m, owner, name, value)
-    elif isinstance(owner, Unloaded) and (module := modules.loaded_module(m, owner)):
+    elif isinstance(owner, Unloaded) and (module := modules.module_of(m, owner)):
         put(m, module, name, value)
     elif isinstance(owner, External) and m.library.assign(m, owner, Const(name), value):
         escape(m, value)

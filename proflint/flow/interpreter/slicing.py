@@ -280,6 +280,7 @@ def _pass_over(m: Machine, call: Call) -> Value:
                 summary.has_loop,
                 summary.hands_off,
                 summary.calls,
+                summary.definitions,
                 (summary.may_raise or bool(summary.assigned_attributes)) and any(map(is_settings, values)),
                 m.loops,
                 sees_a_loader,

@@ -6,7 +6,7 @@ function of the loop's index, anything else to a choice of its objects. The real
 
 from collections.abc import Iterator
 
-from proflint.flow.domain.conditions import Defaults, LoopId
+from proflint.flow.domain.conditions import Defaults, LoopId, Origin
 from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.limits import MOST_WIDENINGS
 from proflint.flow.domain.site import Site
@@ -28,6 +28,7 @@ from proflint.flow.domain.values import (
     identity,
     is_none,
     is_scalar,
+    taint,
 )
 from proflint.flow.interpreter import control
 from proflint.flow.interpreter.arithmetic import as_linear, linear_sum
@@ -123,14 +124,19 @@ class Widening:
                     continue
                 del self._strides[address]
             elif address in self._start:
-                if set(profilers_in(self._m, value)) <= set(profilers_in(self._m, self._start[address])):
+                if self._covers(self._start[address], value):
                     continue
             elif identity(value) == identity(before) or self._guess_counter(address, before, value):
                 grew |= address in self._strides
                 continue
             self._start[address] = self._any_of(self._start.get(address, before), value)
-            grew |= before is not UNBOUND or holds_a_profiler(self._m, value)
+            # A trial runs no handler, so what one hands to unseen code was still relied on in this pass.
+            grew |= before is not UNBOUND or holds_a_profiler(self._m, value) or Origin.HANDLER in taint(value)
         return grew
+
+    def _covers(self, start: Value, value: Value) -> bool:
+        is_newly_signalled = Origin.HANDLER in taint(value) and Origin.HANDLER not in taint(start)
+        return not is_newly_signalled and set(profilers_in(self._m, value)) <= set(profilers_in(self._m, start))
 
     def _guess_counter(self, address: Address, before: Value, after: Value) -> bool:
         first, second = as_linear(before), as_linear(after)
@@ -150,7 +156,7 @@ class Widening:
         m = self._m
         options = list(dict.fromkeys([*alternatives(before), *alternatives(after)]))
         kept = [option for option in options if not is_scalar(option) and holds_a_profiler(m, option)]
-        unknown = Unknown(gaps(*options).union(m.loops))
+        unknown = Unknown(gaps(*options).union(m.loops, taint(before, after) & {Origin.HANDLER}))
         for value in reachable(kept):
             if isinstance(value, Instance) and value.cells.born > self._index.began:
                 # It stands for the objects of all earlier iterations, whose counters and flags differ.

@@ -190,6 +190,8 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
         return folded
     if isinstance(receiver, Const) and (parts := targets.split_name(m, receiver, name, arguments)):
         return parts
+    if isinstance(receiver, Unknown):
+        paths.call_method(m, receiver, name, arguments)
     if isinstance(receiver, Unknown) and name in ("update", "merge_with"):
         containers.change_loose_settings(m, None)
     if isinstance(receiver, Unknown) and streams.spelled(receiver):

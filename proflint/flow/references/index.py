@@ -239,6 +239,9 @@ class Index:
             first == second or is_one_package or not self._programs_with(first).isdisjoint(self._programs_with(second))
         )
 
+    def is_imported(self, file: str) -> bool:
+        return len(self._programs_with(file)) > 1
+
     def is_imported_by(self, file: str, script: str) -> bool:
         """Whether running a script may import this file, by way of any others."""
         on_the_way = self._ways_to(file)

@@ -22,13 +22,14 @@ from proflint.syntax.facts import Definition
 class Link(Enum):
     """How a user gets at a name.
 
-    The first four lead to a global, and the others to an attribute. Within each group the surest comes first.
+    The first five lead to a global, and the others to an attribute. Within each group the surest comes first.
     """
 
     IMPORT = auto()  # In its own file, or by an import that resolves.
     STRING = auto()  # By a dotted name in a string, such as `"tracing.make"`.
     MODULE = auto()  # On an object that may be its module.
     COMPUTED = auto()  # On its module, by a name that is computed.
+    WHOLE = auto()  # By using its module as a value. The reference has the name of the module.
     SELF = auto()  # On `self`, in the class, its bases or its subclasses.
     NEARBY = auto()  # On some object, in a file that knows the class.
     BORROWED = auto()  # On `self`, in a mixin, a proxy or a function that is patched in.
@@ -59,6 +60,7 @@ class References:
             Link.STRING: self.strings.users,
             Link.MODULE: self._globals.through_a_module,
             Link.COMPUTED: lambda module, name: self._globals.by_a_computed_name(module),
+            Link.WHOLE: lambda module, name: self._globals.as_a_value(module),
             Link.SELF: lambda cls, name: attributes.on_self(index, cls, name),
             Link.NEARBY: lambda cls, name: attributes.nearby(index, cls, name, self._users_of),
             Link.BORROWED: lambda cls, name: attributes.borrowed(index, cls, name, self._users_of),

@@ -23,6 +23,7 @@ class ModuleGlobals:
     def __init__(self, index: Index) -> None:
         self._index = index
         self.by_import = cache(self._by_import)
+        self.as_a_value = cache(self._as_a_value)
         self.is_a_value = cache(self._is_a_value)
         self._holders = cache(self._find_holders)
 
@@ -86,7 +87,8 @@ class ModuleGlobals:
         if any(symbol.file == module.file and len(symbol.path) == 1 for symbol in symbols):
             return True
         if _may_be_in_main(outline, chain, symbols):
-            return True  # Any file may be the script.
+            # Any file may be the script, unless the imports show that this one belongs to other programs.
+            return self._index.are_together(outline.file, module.file) or not self._index.is_imported(outline.file)
         is_another = (
             symbol.file is None or (len(symbol.path) == 1 and self._index.may_export(symbol)) for symbol in symbols
         )
@@ -107,14 +109,22 @@ class ModuleGlobals:
         yield module_name(file)
         yield from (name for name in outline.imports if Symbol(file, ()) in self._index.imported(outline.file, (name,)))
 
+    def _as_a_value(self, module: Definition) -> list[tuple[Definition, str]]:
+        """Returns those who assign the module, hand it on or open its `__dict__`, each with its name for it."""
+        found = []
+        for outline in self._holders(module):
+            for alias in dict.fromkeys(self._aliases(outline, module.file)):
+                for user in outline.mentioning(alias):
+                    chains = {*user.mentions.chains, *owners_of("__dict__", user.mentions.chains)}
+                    meant = (self._symbols(outline, chain) for chain in chains if chain[-1] == alias)
+                    if any(Symbol(module.file, ()) in symbols for symbols in meant):
+                        found.append((user, alias))
+        return found
+
     def _is_a_value(self, module: Definition) -> bool:
         """Whether the module is assigned, handed on or imported by a string, so that any object may be it."""
-        for outline in self._holders(module):
-            aliases = set(self._aliases(outline, module.file))
-            users = (user for alias in aliases for user in outline.mentioning(alias))
-            chains = {chain for user in users for chain in user.mentions.chains if chain[-1] in aliases}
-            if any(Symbol(module.file, ()) in self._symbols(outline, chain) for chain in chains):
-                return True
+        if self.as_a_value(module):
+            return True
         index, search, name = self._index, self._index.search, module_name(module.file)
         quoting = search.with_text([f'{name}"', f"{name}'"], search.with_word(name)) if name.isidentifier() else []
         files = search.with_text(["import_module", "__import__", "sys.modules"], quoting)

@@ -1,14 +1,11 @@
 """Reads the folders that a file adds to `sys.path`, where its own text says which.
 
-Imports are resolved before anything is run, so this evaluates the few usual forms of a path itself.
+Imports are resolved before anything is run, so the paths are read from the syntax.
 """
 
-import os
-
+from proflint.flow.domain import paths
+from proflint.flow.domain.limits import DEEPEST_CONFIG
 from proflint.syntax import ir
-
-_KEEPING = ("str", "Path", "PurePath", "abspath", "realpath", "normpath", "fspath", "resolve", "absolute", "as_posix")
-"""The calls that give the same path in another form."""
 
 
 def added_folders(module: ir.Code, file: str) -> tuple[list[str], list[str]]:
@@ -35,21 +32,18 @@ def _path(expr: ir.Expr, known: dict[str, str]) -> str | None:
         case ir.Name():
             return known.get(expr.id)
         case ir.Attribute(name="parent"):
-            return _joined([expr.owner], known, "..")
+            return paths.evaluate("parent", [_path(expr.owner, known)])
         case ir.Subscript(owner=ir.Attribute(name="parents") as parents, index=ir.Constant(value=int() as level)):
-            return _joined([parents.owner], known, *[".."] * min(level + 1, 99))
-        case ir.Binary(operator="/"):
-            return _joined([expr.left, expr.right], known)
-        case ir.Binary(operator="+"):
-            left, right = _path(expr.left, known), _path(expr.right, known)
-            return left and right and left + right
-        case ir.Call() if expr.name in (*_KEEPING, "join", "dirname"):
-            parts = [argument.value for argument in expr.arguments]
-            parts = parts or ([expr.callee.owner] if isinstance(expr.callee, ir.Attribute) else [])
-            return _joined(parts, known, ".." if expr.name == "dirname" else ".")
+            path = _path(parents.owner, known)
+            for _ in range(min(level + 1, DEEPEST_CONFIG)):
+                path = paths.evaluate("parent", [path])
+            return path
+        case ir.Binary():
+            return paths.evaluate(expr.operator, [_path(expr.left, known), _path(expr.right, known)])
+        case ir.FormattedText(has_format_spec=False):
+            return paths.evaluate("text", [_path(part, known) for part in expr.parts])
+        case ir.Call() if paths.is_operation(expr.name):
+            receiver = _path(expr.callee.owner, known) if isinstance(expr.callee, ir.Attribute) else None
+            operands = [_path(argument.value, known) for argument in expr.arguments]
+            return paths.evaluate(expr.name, [receiver, *operands] if receiver else operands)
     return None
-
-
-def _joined(parts: list[ir.Expr], known: dict[str, str], *more: str) -> str | None:
-    paths = [_path(part, known) for part in parts]
-    return os.path.normpath(os.path.join(*filter(None, paths), *more)) if paths and all(paths) else None

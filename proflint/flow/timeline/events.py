@@ -307,6 +307,8 @@ class Sum(Struct, eq=False):
     """What a loop adds it to."""
     is_by_torch: bool = False
     """Whether it is read from `total_average()`."""
+    may_overlap: bool = False
+    """Whether it is not known which rows a filter keeps."""
 
 
 class Dropped(Struct, eq=False):
@@ -329,6 +331,8 @@ class HandlerRun(Struct, eq=False):
     facts: Facts = ()
     """What was already known when the handler was called."""
     may_end_the_program: bool = False
+    changes_unseen_state: bool = False
+    """Whether it may change an object that is not followed, as `done.set()` does."""
 
 
 class Stage(Struct, eq=False):
@@ -434,6 +438,8 @@ class SkippedCall(Struct, eq=False):
     hands_off: bool
     """Whether it may give work to another thread."""
     calls: Set[str]
+    functions: Sequence[Definition]
+    """The function, and those that it calls in its own file."""
     may_refuse_settings: bool
     """Whether it is handed settings, and may raise or assign."""
     loops: list[LoopId]
@@ -445,6 +451,10 @@ class SkippedCall(Struct, eq=False):
     """Whether one may have been running."""
     may_end_by_raising: bool = False
     """As for a loop that it holds."""
+
+    @property
+    def mentioned(self) -> set[str]:
+        return {name for function in self.functions for chain in function.mentions.chains for name in chain}
 
 
 Record = Use | Sum | Dropped | HandlerRun | Stage | StrayHook | LabelledCopy | Handoff | Wait | Absence | IdleWrapper
@@ -463,8 +473,8 @@ class Timeline(Struct, eq=False):
     """The `identity` of each text that went to unseen code, which may have moved or read a trace."""
     is_distributed: bool = False
     """Whether several processes run this code."""
-    changes_folder: bool = False
-    """Whether the working folder changes or whole folders are copied, so that one path may keep several traces."""
+    moves_files: bool = False
+    """Whether the working folder changes or whole folders are moved, so that one path may keep several traces."""
     skipped: list[SkippedCall] = field(default_factory=list)
     unknown_callees: dict[Gap, Site] = field(default_factory=dict)
     """The functions that would tell what is called while a profiler runs, each with such a call."""

@@ -65,6 +65,8 @@ class Profiler(Value):
     added_attributes: set[str] = field(default_factory=set)
     added_to_rows: set[str] = field(default_factory=set)
     """The attributes that the program assigns on its result rows."""
+    amounts_handed_on: dict[Site, str] = field(default_factory=dict)
+    """The fields that are read from rows which overlap, and then go to unseen code."""
     counter: Cells | None = None
     """Holds `step_num`, for a profiler that is built outside any loop."""
     is_one_of_several: bool = False

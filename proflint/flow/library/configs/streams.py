@@ -1,12 +1,12 @@
 """Which file a program opens, where its source says so: by a literal, by `__file__`, or by an option's default."""
 
 import os
-from collections.abc import Callable, Hashable
 from itertools import islice
 
 from proflint.flow.configs.nodes import Format, Node, Opaque
+from proflint.flow.domain import paths
 from proflint.flow.domain.conditions import Doubt, Origin
-from proflint.flow.domain.limits import LONGEST_TEXT, MOST_ITEMS_KEPT
+from proflint.flow.domain.limits import MOST_ITEMS_KEPT
 from proflint.flow.domain.settings import decides
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
@@ -28,18 +28,7 @@ from proflint.flow.domain.work import WorkKind
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
-from proflint.flow.library.registry import models, within
-
-_SAME_FILE = (*within("os.path", "abspath realpath normpath expanduser"), "resolve", "absolute", "expanduser")
-_ON_PATHS: dict[Hashable, Callable[..., str]] = {
-    **dict.fromkeys((*_SAME_FILE, "default"), lambda path: path),
-    "folder": lambda path: os.path.dirname(path) or ".",
-    **dict.fromkeys(("pathlib.Path.cwd", "os.getcwd"), lambda: "."),
-    **dict.fromkeys(("text", "+"), lambda *parts: "".join(parts)),
-    "/": os.path.join,
-    "with_name": lambda path, name: os.path.join(os.path.dirname(path), name),
-    "with_suffix": lambda path, suffix: os.path.splitext(path)[0] + suffix,
-}
+from proflint.flow.library.registry import models
 
 
 def spelled(value: Value, room: int = 32) -> str | None:
@@ -50,14 +39,10 @@ def spelled(value: Value, room: int = 32) -> str | None:
         return spelled(given[0], room - 1) if len(given) == 1 else None
     if isinstance(value, Const):
         return text(value) or (None if integer(value) is None else str(value.value))
-    if not isinstance(value, Unknown) or value.recipe is None or value.recipe[0] not in _ON_PATHS or room <= 0:
+    if not isinstance(value, Unknown) or value.recipe is None or not paths.is_operation(value.recipe[0]) or room <= 0:
         return None
     operation, operands = value.recipe
-    parts = [spelled(each, room - len(operands)) for each in operands]
-    try:
-        return None if None in parts else _ON_PATHS[operation](*parts)[:LONGEST_TEXT]
-    except TypeError:  # The program's own mistake.
-        return None
+    return paths.evaluate(operation, [spelled(operand, room - len(operands)) for operand in operands])
 
 
 def chosen(path: Value) -> str | None:

@@ -25,9 +25,8 @@ from proflint.flow.interpreter.models import Modelled
 from proflint.flow.library.configs import streams
 from proflint.flow.library.registry import models, within
 from proflint.flow.timeline.tracked import PathObject
+from proflint.source.magics import MOVING_COMMANDS
 from proflint.syntax import ir
-
-_MOVING = frozenset({"mv", "cp", "rsync", "tar"})
 
 
 class _Path(PathObject, Modelled):
@@ -46,10 +45,11 @@ class _Path(PathObject, Modelled):
             return _path(m, arguments.after(self))
         if name in ("resolve", "absolute", "expanduser", "with_suffix", "with_name"):
             return _Path(m.derived(name, self.text, *arguments.values()))
-        if name in ("exists", "is_file", "is_dir", "glob", "iterdir"):
+        if name in ("exists", "is_file", "is_dir", "glob", "rglob", "iterdir"):
             return _look_at_files(m, arguments)
         if name == "mkdir":
             m.seen.texts_used.add(identity(self.text))
+        call_method(m, self, name, arguments)
         return NONE if name == "mkdir" else streams.call_path_method(m, self, name, arguments)
 
 
@@ -66,7 +66,7 @@ class _Parents(Modelled):
 
 
 def _folder_of(m: Machine, path: Value) -> Value:
-    folder = m.derived("folder", path)
+    folder = m.derived("dirname", path)
     folder.prefix = prefix_of(path).rpartition("/")[0]
     return folder
 
@@ -98,23 +98,43 @@ def note_words(m: Machine, command: str) -> None:
     words = re.findall(r"[\w./-]+", command)
     m.seen.texts_used.update(identity(Const(word)) for word in words)
     # These may be given a pattern or a folder in place of the trace's name.
-    m.seen.changes_folder |= not _MOVING.isdisjoint(words)
+    m.seen.moves_files |= not set(words).isdisjoint(MOVING_COMMANDS)
 
 
-@models(*within("os", "rename renames replace symlink"), "shutil.move")
+@models(*within("os", "rename renames replace link"), *within("shutil", "move copy copy2 copyfile"))
 def _move(m: Machine, arguments: Arguments) -> None:
-    """A file that is named in full is only that file. A folder, or a name that was found on disk, may be any."""
-    source = (arguments.get("src", 0) or Unknown()).as_text()
-    is_a_folder = text(source) is not None and not os.path.splitext(text(source) or "")[1]
-    is_found = isinstance(source, Unknown) and source.recipe is None and bool(m.loops) and m.tracks_objects
-    m.seen.changes_folder |= (
-        is_a_folder or is_found or Origin.FILES in taint(source) or arguments.callee == "os.symlink"
-    )
+    note_move(m, arguments.get("src", 0) or Unknown())
 
 
-@models("os.chdir", "contextlib.chdir", *within("shutil", "copytree make_archive"))
+def note_move(m: Machine, source: Value) -> None:
+    """A file that is named with its suffix is only that file. Any other source may be a trace, or its folder."""
+    source = source.as_text()
+    m.seen.moves_files |= Origin.FILES in taint(source) or not os.path.splitext("_" + _ending(source))[1]
+
+
+def _ending(path: Value) -> str:
+    """How a text ends, as far as that is known."""
+    while isinstance(path, Unknown) and path.recipe and path.recipe[0] in ("text", "+", "with_suffix", "with_name"):
+        path = path.recipe[1][-1].as_text()
+    return text(path) or ""
+
+
+@models("os.symlink", *within("shutil", "copytree make_archive"))
+def _move_a_folder(m: Machine, arguments: Arguments) -> None:
+    m.seen.moves_files = True
+
+
+@models("os.chdir", "contextlib.chdir")
 def _change_folder(m: Machine, arguments: Arguments) -> None:
     m.seen.changes_folder = True
+
+
+def call_method(m: Machine, path: Value, name: str, arguments: Arguments) -> None:
+    """Notes a method that moves files, if its receiver may be a `Path`. A string's `replace` has two arguments."""
+    if name in ("symlink_to", "hardlink_to"):
+        _move_a_folder(m, arguments)
+    elif name in ("rename", "replace", "move", "move_into", "copy_into") and len(arguments.positional) == 1:
+        note_move(m, path)
 
 
 @models("pathlib.Path")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from proflint.flow.domain.conditions import LoopId
+from proflint.flow.domain.conditions import LoopId, Origin
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
@@ -159,7 +159,10 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     )  # Few handlers carry anything from one call to the next.
     with m.using(handling=profiler):
         calls_of_it = partial(loops.repeat, m, Series(ANY), "plain", site, call)
-        nodes = control.capture(m, calls_of_it)[0] if profiler.is_unscheduled else control.at_some_point(m, calls_of_it)
+        if profiler.is_unscheduled:
+            nodes, _ = control.capture(m, calls_of_it)
+        else:
+            nodes = control.at_some_point(m, calls_of_it, Origin.HANDLER)
     events = events_in(nodes)
     own = [event for event in events if event.profiler is profiler]
     sure_jumps = (
@@ -169,4 +172,4 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     takes_control = exits or any(e.kind in ("start", "step", "stop") for e in own)
     escape(m, *dict.fromkeys(each.profiler for each in events if each.profiler is not profiler or takes_control))
     if each_call:
-        m.record(HandlerRun(profiler, own, each_call[-1], facts, exits))
+        m.record(HandlerRun(profiler, own, each_call[-1], facts, exits, profiler in m.seen.signalling))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from proflint.flow.domain.conditions import Origin
-from proflint.flow.domain.values import NONE, Arguments, Function, Unknown, Value, integer
+from proflint.flow.domain.values import NONE, Arguments, Const, Function, Unknown, Value, integer
 from proflint.flow.interpreter import calls, containers
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.python import threads
@@ -72,5 +72,6 @@ def _spawn(m: Machine, arguments: Arguments) -> Value | None:
     if not isinstance(worker, Function) or items is None or m.seen.profilers or m.loops or arguments.more_keywords:
         threads.hand_to_a_process(m, Thread.process(arguments.site), arguments, is_awaited=False)
         return m.fresh()
+    m.seen.is_distributed |= integer(arguments.get_or("nprocs", 2, Const(1))) != 1
     calls.call(m, worker, Arguments(arguments.site, [Unknown(frozenset({Origin.RANK})), *items]))
     return m.fresh()

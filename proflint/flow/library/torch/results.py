@@ -124,6 +124,8 @@ class Rows(_Result):
     overlap: Overlap = fields.OVERLAPPING
     made: tuple[Value, Iteration] | None = None
     """What a loop has made of its row, which stands for all the elements. Without it they are the rows themselves."""
+    is_picked_unseen: bool = False
+    """Whether a slice or unseen code has chosen the rows, so that they may overlap although `overlap` is empty."""
 
     def series(self) -> Series:
         return Series(ANY) if self.container == "dict" else Series(ANY, element=self._element, owner=self)
@@ -149,7 +151,9 @@ class Rows(_Result):
         if self.container in ("array", "dict"):
             return m.fresh()
         self.show()  # Which rows these are depends on the grouping.
-        return replace(self, container="list", overlap=NO_OVERLAP) if index is None else self._element(m.fresh())
+        if index is not None:
+            return self._element(m.fresh())
+        return replace(self, container="list", overlap=NO_OVERLAP, is_picked_unseen=self._may_overlap())
 
     def attribute(self, m: Machine, name: str, site: Site) -> Value | None:
         if self.container not in _MEMBERS or name.startswith("_") or name in _MEMBERS[self.container]:
@@ -182,9 +186,15 @@ class Rows(_Result):
         return replace(self, container="iterator", made=(pair if name == "items" else pair.items[1], self.made[1]))
 
     def expose(self) -> None:
-        """Unseen code may take rows out."""
+        """Unseen code may take rows out, or add up what the program has made of them."""
         self.show()
-        self.overlap = NO_OVERLAP
+        if self.made:
+            terms = filtered(_amounts(*self.made), self.overlap)
+            self.profiler.amounts_handed_on |= {term.site: term.field for term in terms if term.overlaps}
+        self.overlap, self.is_picked_unseen = NO_OVERLAP, self._may_overlap()
+
+    def _may_overlap(self) -> bool:
+        return bool(self.overlap) or self.is_picked_unseen
 
     def as_list(self) -> Rows:
         return replace(self, container="list")
@@ -205,13 +215,15 @@ class Rows(_Result):
         """A list of such elements, unless they hold nothing of the rows that is worth following."""
         if not _holds_a_row(element, iteration):
             return None
-        return replace(self, container="list", overlap=self.overlap & overlap, made=(element, iteration))
+        rows = replace(self, container="list", overlap=self.overlap & overlap, made=(element, iteration))
+        rows.is_picked_unseen |= iteration.has_an_unseen_test
+        return rows
 
     def iterated(self, m: Machine, loop: LoopId, site: Site, start: Changes, end: Changes) -> None:
         iteration = Iteration(loop)
         for address in [address for address in start if address in end]:
             for addend, overlap in (iteration.added("+", start[address], end[address]) or {}).items():
-                self._record(m, filtered(iteration.terms(addend), overlap), site, str(address[1]))
+                self._record(m, iteration, filtered(iteration.terms(addend), overlap), site, str(address[1]))
             appended = iteration.added("append", start[address], end[address]) or {}
             if len(appended) == 1 and isinstance(before := read(address), Items) and not before.items:
                 ((item, overlap),) = appended.items()
@@ -220,17 +232,24 @@ class Rows(_Result):
     def add_up(self, m: Machine, site: Site) -> None:
         if self.made and self.container != "dict":
             element, iteration = self.made
-            self._record(m, filtered(iteration.terms(element), self.overlap), site)
+            self._record(m, iteration, filtered(iteration.terms(element), self.overlap), site)
 
-    def _record(self, m: Machine, terms: Iterable[Term], site: Site, variable: str = "") -> None:
+    def _record(self, m: Machine, iteration: Iteration, terms: Iterable[Term], site: Site, variable: str = "") -> None:
+        may_overlap = self.is_picked_unseen or iteration.has_an_unseen_test
         for term in sorted(terms, key=lambda term: (term.site.start, term.overlaps)):
-            m.record(Sum(self, term.field, term.site, site, term.overlaps, variable))
+            m.record(Sum(self, term.field, term.site, site, term.overlaps, variable, may_overlap=may_overlap))
 
 
 def _entries(value: Value) -> Mapping[str, Value]:
     if isinstance(value, DictObject):
         return {key: entry for key, entry in value.cells.values.items() if isinstance(key, str) and entry.is_scalar}
     return value.values if isinstance(value, _Entries) else {}
+
+
+def _amounts(value: Value, iteration: Iteration) -> frozenset[Term]:
+    """The fields of a loop's row that a value holds, also as items or entries."""
+    parts = value.items if isinstance(value, Items) else _entries(value).values()
+    return iteration.terms(value).union(*(_amounts(part, iteration) for part in parts))
 
 
 def _holds_a_row(value: Value, iteration: Iteration) -> bool:

@@ -74,6 +74,8 @@ class Iteration:
 
     def __init__(self, loop: LoopId) -> None:
         self.loop = loop
+        self.has_an_unseen_test = False
+        """Whether one of the tests that were asked about is decided by code that was not run."""
         # Values share their parts, so that a plain walk could take exponential time.
         self.terms: Callable[[Value], frozenset[Term]] = cache(self._terms)
         self.added: Callable[[str, Value, Value], dict[Value, Overlap] | None] = cache(self._added)
@@ -136,6 +138,7 @@ class Iteration:
 
     def _overlap_of_test(self, test: Value, holds: bool) -> Overlap:
         operation, operands = _recipe(test)
+        self.has_an_unseen_test |= operation is None
         if operation == "hasattr":
             return OVERLAPPING
         if isinstance(operation, Reading):

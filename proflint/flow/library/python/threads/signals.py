@@ -40,6 +40,7 @@ class _Signal(Modelled):
         if name not in SIGNAL_METHODS and name not in ("__enter__", "__exit__"):
             return None
         escape(m, *arguments.values())
+        m.change_unseen_state()
         if name in SIGNAL_METHODS.modelled:
             wait(m)
         return m.fresh(origin=Origin.UNSEEN)
@@ -53,6 +54,7 @@ def _signal(m: Machine, arguments: Arguments) -> Value:
 
 def put(m: Machine, arguments: Arguments) -> Value:
     escape(m, *arguments.values())
+    m.change_unseen_state()
     m.work(WorkKind.LIGHT | WorkKind.FEEDING)
     return m.fresh(origin=Origin.UNSEEN)
 
