@@ -10,6 +10,7 @@ from proflint.checks.wording import UNNOTICED, counted, held_as, with_defaults
 from proflint.finding import Severity
 from proflint.flow.domain.conditions import IndexTest, leaves
 from proflint.flow.domain.settings import is_certain
+from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import is_none
 from proflint.flow.domain.work import WorkKind
 from proflint.flow.replay.histories import with_unreached
@@ -187,6 +188,8 @@ def _started_out_of_turn(history: History) -> Problem | None:
         if not is_late and not history.loops_while(Status.STOPPED) and not _works_before_reading(history):
             return None
         effect = "nothing runs between its start and its stop, so the profile is empty"
+        if not is_late and not history.work_while(Status.STOPPED) & (WorkKind.CALL | WorkKind.ARITHMETIC):
+            return _with_no_work(starts[0].event.site, effect)
     if not is_late and not stops:
         return None
     return Problem(
@@ -203,6 +206,18 @@ def _started_out_of_turn(history: History) -> Problem | None:
             (loop.site, "the work is done here")
             for loop in history.loops_while(Status.NEW if is_late else Status.STOPPED)[:1]
         ],
+    )
+
+
+def _with_no_work(start: Site, effect: str) -> Problem:
+    return Problem(
+        rule="never-started",
+        severity="error",
+        site=start,
+        message="no work is done while the profiler records",
+        effect=effect,
+        help="run the model while it records; a loop with no iterations, or a `fit` with no steps left, does not",
+        label="records nothing",
     )
 
 

@@ -206,3 +206,17 @@ def test_a_loop_too_long_to_record_is_not_told_to_drop_its_schedule():
     source = "with profile(schedule=ONCE, on_trace_ready=print):\n    for _ in range({}):\n        model().backward()"
     assert "remove the schedule" in only_finding(source.format(10)).help
     assert "remove the schedule" not in only_finding(source.format(5000)).help
+
+
+@pytest.mark.parametrize(
+    ("after", "message"),
+    [
+        ("print(sum(row.count for row in prof.key_averages()))", "no work is done while the profiler records"),
+        ("for batch in data:\n    model(batch)\nprint(prof.key_averages())", "the profiler is stopped before the work"),
+    ],
+)
+def test_a_loop_over_the_results_is_not_called_the_work(project, after, message):
+    program = (
+        f"import torch\nwith torch.profiler.profile() as prof:\n    for _ in range(0):\n        model()\n{after}\n"
+    )
+    assert [finding.message for finding in project({"main.py": program})] == [message]
