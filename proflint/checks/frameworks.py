@@ -6,6 +6,7 @@ from proflint.checks import repairs
 from proflint.checks.options import is_on
 from proflint.checks.problem import Problem
 from proflint.checks.registry import Context, Verdict, rule
+from proflint.checks.shortfall import without_steps
 from proflint.checks.stages import stages_beside
 from proflint.checks.starting import steps_alone_drive_it
 from proflint.finding import Severity
@@ -121,14 +122,17 @@ def unknown_hooks(timeline: Timeline, context: Context) -> Iterator[Verdict]:
 def _unknown_hook(stray: StrayHook, event: Event, done: set[EventKind]) -> Problem:
     framework = stray.framework
     was_called = stray.name in framework.removed_hooks
+    step_severity, step_outcome = without_steps(event.profiler.plan)
     verb, proper, loss = {
         "start": ("started", framework.start_hook, "the trace is missing"),
-        "step": ("stepped", framework.step_hook, "the trace is missing"),
+        "step": ("stepped", framework.step_hook, step_outcome),
         "stop": ("stopped", framework.stop_hook, "a window that is still open is lost"),
     }[event.kind]
     severity: Severity = "warning" if event.kind == "stop" else "error"
     effect = f"the profiler is never {verb}, so {loss}"
-    if event.kind == "start" and "step" in done and event.profiler.plan is not None:
+    if event.kind == "step":
+        severity = step_severity
+    elif event.kind == "start" and "step" in done and event.profiler.plan is not None:
         severity, outcome = steps_alone_drive_it(event.profiler.plan)
         effect = f"the profiler is never started: {outcome}"
     elif event.kind == "start" and "stop" in done and event.profiler.is_unscheduled:

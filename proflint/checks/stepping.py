@@ -7,7 +7,7 @@ from proflint.checks.cycles import needs_a_single_cycle
 from proflint.checks.problem import Problem, beside
 from proflint.checks.registry import Context, Verdict, rule
 from proflint.checks.short_loops import schedule_exceeds_loop
-from proflint.checks.shortfall import drawing, falls_short, outcome, records_nothing, shortfall_severity
+from proflint.checks.shortfall import drawing, falls_short, outcome, records_nothing, shortfall_severity, without_steps
 from proflint.checks.step_counts import hidden_loops, unknown_count, unknown_schedule
 from proflint.checks.waste import is_too_long_to_record
 from proflint.checks.wording import counted, held_as, schedule_note, times, with_defaults
@@ -149,19 +149,13 @@ def _missing_step(history: History, plan: Plan) -> Problem | None:
             help = f"nothing in the project steps `{held_as(history)}`: call its step() after each iteration"
         if own_loop:
             related.append((own_loop.site, "nothing in this loop steps it"))
-    effect = (
-        f"the whole run is recorded as one step, not the {schedule.active} asked for"
-        if is_whole_run
-        else outcome(history, plan)
-    )
+    severity, effect = without_steps(plan)
     return Problem(
         rule="missing-step",
-        severity="error"
-        if schedule.first_recorded > 0 and "start" in history.possible and not is_offered
-        else "warning",
+        severity=severity if "start" in history.possible and not is_offered else "warning",
         site=beside(start.site, own_loop.site) if own_loop else start.site,
         message="this profiler has a schedule, but step() is never called",
-        effect=effect,
+        effect=effect if is_whole_run else outcome(history, plan),
         help=help,
         label="never stepped",
         related=related,

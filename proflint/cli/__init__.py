@@ -53,7 +53,7 @@ class _LazyGroup(click.Group):
 
 def _collect_garbage_rarely() -> None:
     """A check is short and keeps most of what it allocates, so Python's collections, the last above all, are waste."""
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
 
 

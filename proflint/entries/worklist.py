@@ -16,7 +16,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from proflint.checks import Judgement, judge
+from proflint.checks import Judgement, coverage, judge
 from proflint.checks.evidence import WRONG_ANYWAY
 from proflint.entries.declarations import KEYS, declared_in
 from proflint.entries.entry_points import EntryPoints, Run
@@ -213,7 +213,7 @@ class Worklist:
                 job.runner.demand(gaps)
                 return self._do_next(entry.document, partial(self._run_pass, job))
             timeline.too_tangled.update(profilers_of(timeline))
-        if self._finds_more_open_globals(job.runner, entry, seen, judgement):
+        if _has_a_verdict(timeline, judgement) and self._finds_more_open_globals(job.runner, entry, seen):
             return self._do_next(entry.document, partial(self._run_pass, job))
         entry.results.append((timeline, judgement))
         entry.executed |= seen.executed
@@ -225,12 +225,8 @@ class Worklist:
             self._do_next(entry.document, partial(self._run_pass, replace(job, reached=reached)))
         return None
 
-    def _finds_more_open_globals(self, runner: Runner, entry: Entry, seen: Observations, judgement: Judgement) -> bool:
-        """Whether a verdict may rest on a global that other code changes. Later passes take those as unknown."""
-        unclear = {answer.about for answer in judgement.open if answer.reason}
-        is_sound = any(profiler not in unclear for profiler in seen.profilers.values())
-        if not is_sound and all(problem.rule in WRONG_ANYWAY for problem in judgement.problems):
-            return False
+    def _finds_more_open_globals(self, runner: Runner, entry: Entry, seen: Observations) -> bool:
+        """Whether a pass rests on a global that other code changes. Later passes take those as unknown."""
         found = changed_elsewhere(self.known, str(entry.document.file), seen)
         if found.keys() <= runner.open_globals.keys():
             return False
@@ -309,6 +305,13 @@ class Worklist:
         """Returns the code that an entry judges in place of that code's own entry. A test does not count."""
         shown = (code for code in entry.executed if entry.is_script or code.kind != "module")
         return [code for code in shown if not self.index.tests(str(entry.document.file), code.outlined.file)]
+
+
+def _has_a_verdict(timeline: Timeline, judgement: Judgement) -> bool:
+    """Whether a pass has a finding that other values could undo, or a profiler that it has checked fully."""
+    return any(problem.rule not in WRONG_ANYWAY for problem in judgement.problems) or any(
+        profiler.checked == "fully" for profiler in coverage.judged(timeline, judgement.open)
+    )
 
 
 def _is_below_forward(method: Definition) -> bool:

@@ -220,3 +220,29 @@ def test_a_loop_over_the_results_is_not_called_the_work(project, after, message)
         f"import torch\nwith torch.profiler.profile() as prof:\n    for _ in range(0):\n        model()\n{after}\n"
     )
     assert [finding.message for finding in project({"main.py": program})] == [message]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "severity", "effect"),
+    [
+        ("wait=3, warmup=0, active=2", "error", "no trace is written"),
+        ("wait=0, warmup=0, active=2", "warning", "the whole run is recorded as one step"),
+        ("wait=3, warmup=0, active=2, skip_first_wait=1", "warning", "the whole run is recorded as one step"),
+        ("**settings()", "warning", "or, if the schedule records from its first step"),
+    ],
+)
+def test_a_step_in_a_hook_that_never_runs_costs_what_a_missing_step_does(project, numbers, severity, effect):
+    program = f"""
+        import lightning, torch
+        class Tracing(lightning.Callback):
+            def on_train_start(self, trainer, module):
+                self.prof = torch.profiler.profile(schedule=torch.profiler.schedule({numbers}), on_trace_ready=save)
+                self.prof.start()
+            def on_step_end(self, *arguments):
+                self.prof.step()
+            def on_train_end(self, trainer, module):
+                self.prof.stop()
+    """
+    (finding,) = [finding for finding in project({"main.py": program}) if finding.rule == "unknown-hook"]
+    assert finding.severity == severity
+    assert effect in finding.effect
