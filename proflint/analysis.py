@@ -77,7 +77,7 @@ class _Analysis:
                 answer.crashes[document.path] = describe_bug(error)
         withdraw_unsafe(self._problems, partial(claims.holds, self._worklist.known), self._problems_with)
         verdicts = self._launch_verdicts(answer)
-        confirmed = {identity_of(fault.confirms) for each in verdicts for fault in each.faults if fault.confirms}
+        confirmed = {identity_of(fault.confirms) for verdict in verdicts for fault in verdict.faults if fault.confirms}
         plain = (problem for problem in self._problems if identity_of(problem) not in confirmed)
         answer.problems += [Placed(problem.placements(), problem.causes) for problem in plain]
         for launch, faults, profilers in verdicts:
@@ -134,8 +134,10 @@ class _Analysis:
 
     def _coverage(self) -> list[ProfilerCoverage]:
         """Each profiler once, as a timeline has judged it or, failing that, with why none has."""
-        judged = [each for timeline, judgement in self._results for each in coverage.judged(timeline, judgement.open)]
-        unjudged = [each for timeline, _ in self._results for each in coverage.only_built(timeline)]
+        judged = [
+            profiler for timeline, judgement in self._results for profiler in coverage.judged(timeline, judgement.open)
+        ]
+        unjudged = [profiler for timeline, _ in self._results for profiler in coverage.only_built(timeline)]
         unjudged += (coverage.not_reached(site, kind) for site, kind in self._constructor_calls())
         for document in self._worklist.declaring_files():
             node = self._worklist.known.configs.read(str(document.file), "omegaconf", Site(document, 0, 0))
@@ -150,7 +152,7 @@ class _Analysis:
             for call in tree.codes:
                 if isinstance(call, ir.Call) and not isinstance(tree.parents.get(call), ir.Evaluate):
                     symbols = known.index.imported(tree.definition.file, tuple(ir.dotted(call.callee).split(".")))
-                    names = (library.canonical(".".join(each.path)) for each in symbols if each.file is None)
+                    names = (library.canonical(".".join(symbol.path)) for symbol in symbols if symbol.file is None)
                     if kind := next((name for name in names if name in KINDS.values()), None):
                         yield Site(tree.document, call.start, call.end), kind
 

@@ -123,7 +123,7 @@ class KeptAnswers:
         if any(project.has(folder, name) != was_there for folder, name, was_there in kept.lookups):
             return False
         position = {path: number for number, path in enumerate(kept.stamps)}
-        return all(self._is_unchanged(each, changed, removed, position) for each in kept.searches)
+        return all(self._is_unchanged(search, changed, removed, position) for search in kept.searches)
 
     def _is_unchanged(self, search: _Search, changed: set[str], removed: set[str], position: dict[str, int]) -> bool:
         """Whether a search would still pick the same files."""

@@ -71,7 +71,7 @@ def once_per_constructor(profilers: Iterable[ProfilerCoverage]) -> list[Profiler
 
 
 def _steps_for_both(*profilers: ProfilerCoverage) -> int | None:
-    needed = [each.sound_with_steps for each in profilers if each.reasons]
+    needed = [profiler.sound_with_steps for profiler in profilers if profiler.reasons]
     return max(filter(None, needed)) if needed and all(needed) else None
 
 

@@ -61,8 +61,10 @@ def lint_files(
 
     `folders` are the paths that were named, whose files are all among `files`.
     """
-    walked = [os.path.abspath(each) for each in folders if os.path.isdir(each)]
-    run = _Run(config_for, overlays or {}, {os.path.abspath(each) for each in folders}, cache or Cache.from_settings())
+    walked = [os.path.abspath(folder) for folder in folders if os.path.isdir(folder)]
+    run = _Run(
+        config_for, overlays or {}, {os.path.abspath(folder) for folder in folders}, cache or Cache.from_settings()
+    )
     root_of = root_finder(walked)
     # The files of a project are analysed together unless their settings change what the analysis sees.
     groups: dict[Root, _BySettings] = {}

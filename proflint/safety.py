@@ -43,7 +43,7 @@ def withdraw_unsafe(problems: Sequence[Problem], holds: Callable[[Claim], bool],
 
 
 def _tally(problems: Iterable[Problem]) -> Counter[tuple[str, str]]:
-    shown = {(each.rule, each.site.location) for each in problems if not each.causes}
+    shown = {(problem.rule, problem.site.location) for problem in problems if not problem.causes}
     return Counter((rule, location.path) for rule, location in shown)
 
 

@@ -10,7 +10,7 @@ from proflint.flow.domain.conditions import (
     SETTINGS,
     Atom,
     Condition,
-    Fact,
+    Constraint,
     IndexTest,
     Origin,
     Source,
@@ -64,20 +64,24 @@ def _is_up_to_the_user(leaf: Condition) -> bool:
 
 def _is_unguarded(use: Absence, history: History) -> bool:
     """Any guard of its own may be the same one under another spelling, unless it is another switch that is off."""
-    own = [fact for fact in set(use.facts) - set(history.creation.event.facts) if not _is_another_switch_off(fact, use)]
+    own = [
+        constraint
+        for constraint in set(use.constraints) - set(history.creation.event.constraints)
+        if not _is_another_switch_off(constraint, use)
+    ]
     return all(isinstance(leaf, IndexTest) and not leaf.defaults for guard, _ in own for leaf in leaves(guard))
 
 
 def _may_be_unguarded(use: Absence, history: History) -> bool:
     """Whether none of its own guards can stand for the profiler's. One that is blind to the rank cannot pick a rank."""
-    own = tuple(set(use.facts) - set(history.creation.event.facts))
+    own = tuple(set(use.constraints) - set(history.creation.event.constraints))
     are_by_index = all(isinstance(leaf, IndexTest) for guard, _ in own for leaf in leaves(guard))
     may_see_the_rank = depends_on(own, Origin.RANK) or depends_on(own, Origin.UNSEEN)
     return _is_unguarded(use, history) or are_by_index or (Origin.RANK in use.guard.taint and not may_see_the_rank)
 
 
-def _is_another_switch_off(fact: Fact, use: Absence) -> bool:
-    guard, holds = fact
+def _is_another_switch_off(constraint: Constraint, use: Absence) -> bool:
+    guard, holds = constraint
     if holds or not isinstance(guard, Atom) or not isinstance(guard.key, Unknown):
         return False
     return _is_a_choice(guard) and Origin.RANK not in taint_of(guard) | taint_of(use.guard) and _is_a_switch(guard.key)
@@ -86,7 +90,7 @@ def _is_another_switch_off(fact: Fact, use: Absence) -> bool:
 def _is_a_switch(tested: Unknown) -> bool:
     """Whether it is a setting itself, or one that is compared with True."""
     operands = tested.recipe[1] if tested.recipe and not tested.is_settings else (tested,)
-    return all(is_settings(each) or (isinstance(each, Const) and each.value is True) for each in operands)
+    return all(is_settings(operand) or (isinstance(operand, Const) and operand.value is True) for operand in operands)
 
 
 def _is_forgiven(statement: ir.Stmt) -> bool:
@@ -98,10 +102,10 @@ def _is_forgiven(statement: ir.Stmt) -> bool:
 
 def _may_be_provided_for(use: Absence) -> bool:
     """By an `except`, or by a loop that takes its length from what the guard tests, and so may be empty."""
-    around = list(ir.enclosing(*(each.statement for each in use.site.call_stack())))
-    building = [each.statement for each in use.profiler.site.call_stack() if each.statement]
+    around = list(ir.enclosing(*(call.statement for call in use.site.call_stack())))
+    building = [call.statement for call in use.profiler.site.call_stack() if call.statement]
     choices = [*ir.enclosing(*building), *ir.within(*(each for each in building if isinstance(each, ir.Assign)))]
-    tested = names_in(*(each.test for each in choices if isinstance(each, ir.If | ir.Conditional)))
+    tested = names_in(*(choice.test for choice in choices if isinstance(choice, ir.If | ir.Conditional)))
     iterated = (each.iterable for each in around if isinstance(each, ir.For))
     counted = names_in(*(each for each in iterated if isinstance(each, ir.Call) and each.name == "range"))
     return any(map(_is_forgiven, around)) or bool(tested & counted)
@@ -110,9 +114,9 @@ def _may_be_provided_for(use: Absence) -> bool:
 def _help(use: Absence) -> str:
     site, statement = use.site, use.site.statement
     items = statement.items if isinstance(statement, ir.With) else []
-    if any((each.manager.start, each.manager.end) == (site.start, site.end) for each in items):
+    if any((item.manager.start, item.manager.end) == (site.start, site.end) for item in items):
         return "where there is no profiler, enter `contextlib.nullcontext()` in its place"
-    written = (each for each in ir.within(*filter(None, [statement])) if isinstance(each, ir.Name | ir.Attribute))
+    written = (node for node in ir.within(*filter(None, [statement])) if isinstance(node, ir.Name | ir.Attribute))
     name = next((ir.dotted(each) for each in written if each.end == site.end), "")
     name = (name.rpartition(".")[0] if use.is_none else name) or "prof"
     first = "" if use.is_none else "assign None to it before the guard, and "
@@ -122,7 +126,9 @@ def _help(use: Absence) -> str:
 @rule(History)
 def absent_profiler(history: History, context: Context) -> Verdict:
     timeline = context.timeline
-    uses = (each for each in timeline.records if isinstance(each, Absence) and each.profiler is history.profiler)
+    uses = (
+        record for record in timeline.records if isinstance(record, Absence) and record.profiler is history.profiler
+    )
     exposed = (each for each in uses if _may_be_off(each.guard, timeline) and _is_unguarded(each, history))
     use = next((each for each in exposed if not _may_be_provided_for(each)), None)
     if use is None:
@@ -134,12 +140,14 @@ def _gaps_in_switches(history: History, timeline: Timeline) -> Iterator[Source]:
     """What would tell whether the guards of a use that happens with all of them off are switches."""
     for use in timeline.records:
         if isinstance(use, Absence) and use.profiler is history.profiler:
-            own = tuple(set(use.facts) - set(history.creation.event.facts))
+            own = tuple(set(use.constraints) - set(history.creation.event.constraints))
             yield from () if any(holds for _, holds in own) else gaps_in((*own, (use.guard, True))) - {Origin.CALLER}
 
 
 def _maybe_absent(history: History, timeline: Timeline) -> CannotTell | None:
-    uses = (each for each in timeline.records if isinstance(each, Absence) and each.profiler is history.profiler)
+    uses = (
+        record for record in timeline.records if isinstance(record, Absence) and record.profiler is history.profiler
+    )
     use = next((each for each in uses if _may_be_unguarded(each, history) and not varies(each.guard)), None)
     if use is None or _may_be_provided_for(use):
         return None
@@ -155,10 +163,10 @@ def _absent(use: Absence, history: History, timeline: Timeline) -> Problem:
     is_by_rank = Origin.RANK in taint_of(use.guard) and False in on_each_rank(use.guard, timeline)
     built = history.profiler.site
     guards = (
-        site.narrowed(each.test.start, each.test.end)
+        site.narrowed(outer.test.start, outer.test.end)
         for site in built.call_stack()
-        for each in ir.enclosing(site.statement)
-        if isinstance(each, ir.If)
+        for outer in ir.enclosing(site.statement)
+        if isinstance(outer, ir.If)
     )
     guard = next(guards, None)
     error = "an exception, since the name holds None" if use.is_none else "an exception, since the name is not assigned"

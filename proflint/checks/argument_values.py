@@ -27,7 +27,9 @@ from proflint.source.spelling import near_miss, nearest
 
 def check_schedule_values(arguments: Arguments) -> Iterator[Problem]:
     for name in [
-        each for each in arguments.keywords if each in signatures.SCHEDULE.parameters and each != "skip_first_wait"
+        keyword
+        for keyword in arguments.keywords
+        if keyword in signatures.SCHEDULE.parameters and keyword != "skip_first_wait"
     ]:
         value, minimum = arguments.keywords[name], int(name == "active")
         number, site = integer(value), arguments.site_of(name)
@@ -75,10 +77,14 @@ def check_handler(arguments: Arguments) -> Iterator[Problem]:
         return
     function, given = bound.callee, len(bound.positional) + 1
     parameters = function.code.parameters
-    positional = [each for each in parameters if each.kind == "positional"]
-    rest = [each for each in parameters if each.kind in ("positional", "keyword") and each not in positional[:given]]
+    positional = [parameter for parameter in parameters if parameter.kind == "positional"]
+    rest = [
+        parameter
+        for parameter in parameters
+        if parameter.kind in ("positional", "keyword") and parameter not in positional[:given]
+    ]
     unfilled = [f"`{each.name}`" for each in rest if each.default is None and each.name not in bound.keywords]
-    if len(positional) < given and not any(each.kind == "*" for each in parameters):
+    if len(positional) < given and not any(parameter.kind == "*" for parameter in parameters):
         yield invalid(
             site,
             "the handler is called with the profiler, but takes no argument",
@@ -139,7 +145,9 @@ def check_lightning_options(arguments: Arguments) -> Iterator[Problem]:
             arguments, "sort_by_key", 6, signatures.PYTORCH_PROFILER_SORT_KEYS, "MisconfigurationException"
         )
     table = arguments.get("table_kwargs", 8)
-    for key in (each for each in table.cells.values if isinstance(each, str)) if isinstance(table, DictObject) else ():
+    for key in (
+        (key for key in table.cells.values if isinstance(key, str)) if isinstance(table, DictObject) else ()
+    ):
         own = {"sort_by": "sort_by_key", "row_limit": "row_limit"}.get(key)
         if own or key not in signatures.TABLE.parameters:
             help = (
@@ -164,7 +172,7 @@ def check_trainer_profiler(arguments: Arguments) -> Iterator[Problem]:
     value, site = arguments.get("profiler"), arguments.site_of("profiler")
     help = 'pass "pytorch", or a `lightning.pytorch.profilers.PyTorchProfiler(...)` with the same options'
     callbacks = arguments.get("callbacks")
-    if isinstance(callbacks, Items) and any(isinstance(each, LightningProfiler) for each in callbacks.items):
+    if isinstance(callbacks, Items) and any(isinstance(item, LightningProfiler) for item in callbacks.items):
         yield invalid(
             arguments.site_of("callbacks"),
             "a `PyTorchProfiler` is not a callback",

@@ -66,7 +66,7 @@ def _refused(use: Use, version: Version | None) -> Problem | None:
 def _left_undone(use: Use) -> frozenset[str] | None:
     """The rules that follow from what a wrong name was meant to do. None if there is no telling what that was."""
     if use.kind == "profile":
-        unknown = (each for each in use.arguments.keywords if each not in signatures.PROFILE.parameters)
+        unknown = (keyword for keyword in use.arguments.keywords if keyword not in signatures.PROFILE.parameters)
         meant = (near_miss(each, signatures.PROFILE.parameters) for each in unknown)
         may_be_a_handler = use.arguments.positional or any(each in (None, "on_trace_ready") for each in meant)
         return words("results-unused" if may_be_a_handler else "")

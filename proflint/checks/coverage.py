@@ -67,7 +67,7 @@ def _of_history(history: History, answers: list[CannotTell]) -> ProfilerCoverage
     profiler = history.profiler
 
     def places(kind: EventKind) -> tuple[Location, ...]:
-        return tuple(each.event.site.location for each in history.events(kind))
+        return tuple(occurrence.event.site.location for occurrence in history.events(kind))
 
     is_uncounted = (history.is_lost_in_use or history.is_in_any_order) and "step" in history.possible
     return ProfilerCoverage(
@@ -95,7 +95,7 @@ def _reasons(answers: list[CannotTell]) -> tuple[tuple[Related, ...], int | None
     """Each reason followed by those of the settings that it lacks, and the steps that would settle them all."""
     reasons = []
     for answer in answers:
-        doubts = (Related(each.location, each.reason) for each in answer.lacks if isinstance(each, Doubt))
+        doubts = (Related(source.location, source.reason) for source in answer.lacks if isinstance(source, Doubt))
         reasons += [Related(answer.site.location, answer.reason)] if answer.site else []
         reasons += sorted(doubts, key=lambda each: (each.location.path, each.location.line, each.message))
     needed = [answer.sound_with for answer in answers if answer.sound_with]

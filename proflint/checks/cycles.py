@@ -21,7 +21,7 @@ def may_run_several_cycles(history: History, second_cycle_begins: int) -> bool:
     if _begins_each_cycle_at_once(plan):
         return history.steps.high is None
     # A count that cannot be seen may well be the sum of the schedule's numbers; a loader's length is not.
-    loops = [loop for each in history.events("step") for loop in history.own_loops(each)]
+    loops = [loop for occurrence in history.events("step") for loop in history.own_loops(occurrence)]
     return history.steps.high is None and any(loop.role in ("loader", "batch") and not loop.jumps for loop in loops)
 
 
@@ -74,7 +74,7 @@ def last_cycle_only(history: History, context: Context) -> Verdict:
         )
     is_export = _takes_one_cycle(moment.event)
     is_kept = not history.handler_runs or any(
-        each.kind == "export" for run in history.handler_runs for each in run.events
+        event.kind == "export" for run in history.handler_runs for event in run.events
     )
     if not is_none(history.profiler.handler) and is_kept and not is_export and not is_empty:
         return None  # Every cycle is saved, and a table of one is a summary.

@@ -44,7 +44,7 @@ def bearing_on(problems: Sequence[Problem], context: Context) -> list[CannotTell
     order = Order(timeline, [history for history in context.histories if history.elsewhere is None], is_faulty=True)
     exports = [event for event in all_events(timeline.body, timeline.records) if event.path]
     deciding = {*order.guards(), *gaps(*(event.path for event in exports if event.path))}
-    deciding.update(*(gaps_in(event.facts) for event in exports))
+    deciding.update(*(gaps_in(event.constraints) for event in exports))
     deciding.update(joining_a_group(timeline) if exports else ())
     if any(problem.rule == "trace-overwritten" for problem in problems):
         deciding.update(call.gap for call in timeline.skipped if not _KEEPING_A_TRACE.isdisjoint(call.mentioned))
@@ -59,7 +59,7 @@ def bearing_on(problems: Sequence[Problem], context: Context) -> list[CannotTell
 
 def nearby(sources: set[Source], timeline: Timeline) -> Iterator[Source]:
     """A number is followed to its source. For a guard or a path, what a helper gets from elsewhere stays unseen."""
-    return (each for each in sources if not isinstance(each, Gap) or not timeline.beyond_helpers(each))
+    return (source for source in sources if not isinstance(source, Gap) or not timeline.beyond_helpers(source))
 
 
 def joining_a_group(timeline: Timeline) -> Iterator[Gap]:
@@ -80,7 +80,7 @@ def checked_values(use: Use) -> list[Value]:
         values = [Unknown(arguments.gaps), *filter(None, map(arguments.get, _DECIDING))]
     return [
         *values,
-        *(each for value in values if isinstance(value, DictObject) for each in value.cells.values.values()),
+        *(held for value in values if isinstance(value, DictObject) for held in value.cells.values.values()),
     ]
 
 
@@ -89,7 +89,7 @@ class Order:
 
     def __init__(self, timeline: Timeline, histories: Sequence[History], is_faulty: bool = False) -> None:
         self._judged, self._is_faulty = {history.profiler for history in histories}, is_faulty
-        positions = [each.position for history in histories for each in history.occurrences]
+        positions = [occurrence.position for history in histories for occurrence in history.occurrences]
         self._nodes = list(walk_with_effects(timeline.body[min(positions, default=0) : max(positions, default=-1) + 1]))
         self._loops = [node for node in self._nodes if isinstance(node, Loop)]
         self._kinds_below = cache(self._kinds)

@@ -8,7 +8,16 @@ from proflint.checks.problem import Problem
 from proflint.checks.registry import Context, Verdict, rule
 from proflint.checks.sight import on_some_paths
 from proflint.finding import Severity
-from proflint.flow.domain.conditions import Atom, Condition, Facts, Origin, are_compatible, depends_on, taint_of, varies
+from proflint.flow.domain.conditions import (
+    Atom,
+    Condition,
+    Constraints,
+    Origin,
+    are_compatible,
+    depends_on,
+    taint_of,
+    varies,
+)
 from proflint.flow.domain.values import NONE, Unknown
 from proflint.flow.replay.history import History, Moment
 from proflint.flow.replay.state import Status
@@ -28,8 +37,8 @@ def saves_once(event: Event) -> bool:
     return event.kind == "export" and not uses_python_exporter(event) and not event.is_expected_to_fail
 
 
-def _is_a_flag_turned_on(fact: tuple[Condition, bool]) -> bool:
-    guard, holds = fact
+def _is_a_flag_turned_on(constraint: tuple[Condition, bool]) -> bool:
+    guard, holds = constraint
     is_plain = isinstance(guard, Atom) and isinstance(guard.key, Unknown) and not varies(guard)
     return (
         holds
@@ -43,36 +52,38 @@ def _export_behind_another_flag(history: History) -> tuple[Event, Event] | None:
     if not (history.profiler.is_unscheduled or history.profiler.plan):
         return None
     for one, other in pairwise(each for each in history.at("export") if saves_once(each.event)):
-        flags = {*one.event.facts, *other.event.facts} - set(history.creation.event.facts)
+        flags = {*one.event.constraints, *other.event.constraints} - set(history.creation.event.constraints)
         is_one_trace = one.state.status == Status.STOPPED and len(history.at("stop")) == 1
         if (
             is_one_trace
             and one.event is not other.event
             and all(map(_is_a_flag_turned_on, flags))
-            and are_compatible(one.event.facts + other.event.facts)
+            and are_compatible(one.event.constraints + other.event.constraints)
         ):
             return one.event, other.event
     for run in history.handler_runs[-1:]:
         for moment in history.at("export"):
             later = moment.event
-            own = set(later.facts) - set(run.facts)
+            own = set(later.constraints) - set(run.constraints)
             for first in filter(saves_once, run.events):
-                flags = own | set(first.facts) - set(run.facts)
+                flags = own | set(first.constraints) - set(run.constraints)
                 is_over = moment.state.status == Status.STOPPED and history.phases(moment.state) != {Phase.WARMUP}
                 if (
                     is_over
                     and saves_once(later)
                     and all(map(_is_a_flag_turned_on, flags))
-                    and are_compatible(first.facts + later.facts)
+                    and are_compatible(first.constraints + later.constraints)
                 ):
                     return first, later
     return None
 
 
-def handler_exports(history: History, given: Facts = ()) -> list[Event]:
-    """The exports that every call of the handler makes, where the facts `given` hold."""
+def handler_exports(history: History, given: Constraints = ()) -> list[Event]:
+    """The exports that every call of the handler makes, where the constraints `given` hold."""
     for run in history.handler_runs[-1:]:
-        return [event for event in run.events if saves_once(event) and set(event.facts) <= {*run.facts, *given}]
+        return [
+            event for event in run.events if saves_once(event) and set(event.constraints) <= {*run.constraints, *given}
+        ]
     return []
 
 
@@ -91,12 +102,12 @@ def exported_twice(history: History, context: Context) -> Verdict:
         return None
 
     def saved_by(moment: Moment) -> Event | None:
-        own = tuple(set(moment.event.facts) - set(history.creation.event.facts))
+        own = tuple(set(moment.event.constraints) - set(history.creation.event.constraints))
         if depends_on(own, Origin.FILES) or (
             history.handler_runs and not moment.is_certain and not history.is_repeated(moment.event)
         ):
             return None  # It may be a fallback for when nothing was saved.
-        by_handler = handler_exports(history, moment.event.facts)
+        by_handler = handler_exports(history, moment.event.constraints)
         if not saves_once(moment.event) or moment.state.saved_by:
             return moment.state.saved_by if saves_once(moment.event) else None
         phases = history.phases(moment.state)
@@ -124,7 +135,9 @@ def exported_twice(history: History, context: Context) -> Verdict:
     problem = _saved_twice(first, second, severity, condition, effect)
     problem.rests_on_a_choice = severity == "warning"
     # To drop a second export of the program's own leaves the first, which also holds only the last cycle.
-    problem.explains = None if first in handler_exports(history, second.facts) else frozenset({"trace-overwritten"})
+    problem.explains = (
+        None if first in handler_exports(history, second.constraints) else frozenset({"trace-overwritten"})
+    )
     return problem
 
 

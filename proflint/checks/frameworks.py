@@ -71,16 +71,17 @@ def _scripted_module(stage: Stage, scripted: Site) -> Problem:
 
 def _happens_every_time(event: Event) -> bool:
     if event.kind == "create":  # All that is seen of a profiler that is put away at once, so any guard may be a flag.
-        return not event.facts
-    return not any(varies(condition) for condition, _ in event.facts)
+        return not event.constraints
+    return not any(varies(condition) for condition, _ in event.constraints)
 
 
 @rule(History)
 def per_action_profiler(history: History, context: Context) -> Verdict:
     unfiltered = [
-        each.event
-        for each in history.events("start", "step", "stop") or history.events("create")
-        if any(loop.role == "action" for loop in each.loops) and not depends_on(each.event.facts, Origin.ACTION)
+        occurrence.event
+        for occurrence in history.events("start", "step", "stop") or history.events("create")
+        if any(loop.role == "action" for loop in occurrence.loops)
+        and not depends_on(occurrence.event.constraints, Origin.ACTION)
     ]
     # A flag can make a start happen once. It cannot help if the stop comes with every action too.
     is_bracketing = {"start", "stop"} <= {event.kind for event in unfiltered}

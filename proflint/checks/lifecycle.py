@@ -49,13 +49,13 @@ def is_collecting(history: History, moment: Moment) -> bool:
 
 def _is_unconditional(history: History, event: Event) -> bool:
     """Guards on the loop's index do not count: the replay decides those."""
-    own = set(event.facts) - set(history.creation.event.facts)
+    own = set(event.constraints) - set(history.creation.event.constraints)
     return all(isinstance(leaf, IndexTest) for guard, _ in own for leaf in leaves(guard))
 
 
 def _bounds_the_loop(start: Event, loop: ir.For) -> bool:
     """Whether a guard on it reads the loop's length, as one for the last iteration does."""
-    tests = (each.test for each in ir.enclosing(start.site.statement) if isinstance(each, ir.If))
+    tests = (outer.test for outer in ir.enclosing(start.site.statement) if isinstance(outer, ir.If))
     return bool(names_in(*tests) & names_in(loop.iterable))
 
 
@@ -63,15 +63,23 @@ def _start_behind_a_lasting_guard(history: History) -> Moment | None:
     """Which iteration first passes `step >= args.first` is not known, but every later one passes too."""
     starts = history.events("start")
     loops = history.own_loops(starts[0]) if len(starts) == 1 and history.profiler.is_unscheduled else ()
-    if not loops or any(each.jumps for each in loops) or any(loops[0] in each.loops for each in history.events("stop")):
+    if (
+        not loops
+        or any(loop.jumps for loop in loops)
+        or any(loops[0] in occurrence.loops for occurrence in history.events("stop"))
+    ):
         return None
     if isinstance(header := loops[-1].site.statement, ir.For) and _bounds_the_loop(starts[0].event, header):
         return None
     start = starts[0].event
-    own = [fact for fact in set(start.facts) - set(history.creation.event.facts) if varies(fact[0])]
+    own = [
+        constraint
+        for constraint in set(start.constraints) - set(history.creation.event.constraints)
+        if varies(constraint[0])
+    ]
     if not own or not all(isinstance(guard, Atom) and guard.settles_on is holds for guard, holds in own):
         return None
-    return next((each for each in history.at("start") if each.state.started_by is start), None)
+    return next((moment for moment in history.at("start") if moment.state.started_by is start), None)
 
 
 def _started_twice(history: History) -> Problem | None:
@@ -201,7 +209,7 @@ def _stepped_after_an_untimed_stop(history: History) -> Problem | None:
 
     def goes_on(moment: Moment) -> bool:
         stop = moment.state.stopped_by
-        is_untimed = stop is not None and not any(varies(guard) for guard, _ in stop.facts)
+        is_untimed = stop is not None and not any(varies(guard) for guard, _ in stop.constraints)
         return is_untimed and moment.state.status == Status.STOPPED and moment.repeats is not None
 
     moment = history.possibly(("step",), goes_on)

@@ -18,10 +18,10 @@ from proflint.model.schedule import IDLE
 def silent_losses(history: History, context: Context) -> Iterator[Verdict]:
     timeline = context.timeline
     handled = [event for run in history.handler_runs for event in run.events]
-    events = [*(each.event for each in history.occurrences), *handled]
-    yield _missing_folder([each for each in events if each.method.startswith("export_")], timeline)
+    events = [*(occurrence.event for occurrence in history.occurrences), *handled]
+    yield _missing_folder([event for event in events if event.method.startswith("export_")], timeline)
     # The Python exporter writes all the metadata that the profiler was ever given.
-    if not any(each.kind == "export" and uses_python_exporter(each) for each in events):
+    if not any(event.kind == "export" and uses_python_exporter(event) for event in events):
         yield _metadata_dropped(history, [each for each in handled if each.kind == "annotate"])
 
 
@@ -52,7 +52,7 @@ def _has_tilde(path: str) -> bool:
 def _may_be_a_tilde_folder(used: Hashable) -> bool:
     """`os.makedirs` does not expand it either, and makes a folder of that name."""
     parts = used if isinstance(used, tuple) else [used.prefix if isinstance(used, Unknown) else None]
-    return any(isinstance(each, str) and each.startswith("~") for each in parts)
+    return any(isinstance(part, str) and part.startswith("~") for part in parts)
 
 
 def _missing_folder(exports: list[Event], timeline: Timeline) -> Problem | None:

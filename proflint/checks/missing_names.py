@@ -33,7 +33,9 @@ def guarded_field(use: Use) -> CannotTell | None:
     if use.kind != "row" or use.is_hedged or not isinstance(row, Results):
         return None
     kinds = {kind for kind, members in signatures.ROW_MEMBERS.items() if use.name in members}
-    guards = tuple(fact for fact in set(use.facts) - set(row.profiler.facts) if not varies(fact[0]))
+    guards = tuple(
+        constraint for constraint in set(use.constraints) - set(row.profiler.constraints) if not varies(constraint[0])
+    )
     if (
         not kinds
         or row.kind in kinds
@@ -63,7 +65,7 @@ def _of_a_profiler(use: Use, profiler: Profiler, version: Version | None) -> Pro
         problem = invalid(site, message, "AttributeError", help)
     elif near := near_miss(name, known):
         problem = invalid(site, message, "AttributeError", f"did you mean `{near}`?", _rename(site, name, near))
-    elif depends_on(tuple(set(use.facts) - set(profiler.facts)), Origin.UNSEEN):
+    elif depends_on(tuple(set(use.constraints) - set(profiler.constraints)), Origin.UNSEEN):
         return None  # The guard may be asking for the plug-in that adds it.
     else:
         problem = unless_newer(invalid(site, message, "AttributeError", suggestion(name, known)), version)

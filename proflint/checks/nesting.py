@@ -69,13 +69,13 @@ def _may_clash(outer: History, inner: History, opening: Moment) -> bool:
 
 
 def _is_off_by_default(opening: Event, opened_by: Event) -> bool:
-    own = set(opening.facts) - set(opened_by.facts)
+    own = set(opening.constraints) - set(opened_by.constraints)
     return any(decide(guard, lambda leaf: getattr(leaf, "usual", None)) is (not holds) for guard, holds in own)
 
 
 def _has_its_own_switch(opening: Event, opened_by: Event) -> bool:
     """Whether the settings can leave the inner one off. Some rank does pass a guard on the rank."""
-    own = set(opening.facts) - set(opened_by.facts)
+    own = set(opening.constraints) - set(opened_by.constraints)
     return any(not varies(guard) and Origin.RANK not in guard.taint for guard, _ in own)
 
 
@@ -84,18 +84,20 @@ def _clashes(outer: History, inner: History, opening: Moment) -> bool:
     if (
         opening.state.status != Status.RUNNING
         or opened_by is None
-        or not go_together(opened_by.facts, opening.event.facts)
+        or not go_together(opened_by.constraints, opening.event.constraints)
     ):
         return False
     if _is_off_by_default(opening.event, opened_by):
         return False
-    if depends_on(tuple(set(opening.event.facts) - set(opened_by.facts)), Origin.UNSEEN):
+    if depends_on(tuple(set(opening.event.constraints) - set(opened_by.constraints)), Origin.UNSEEN):
         return False  # The guard may be asking whether a profiler is running.
     if inner.profiler.is_unscheduled:
         return is_collecting(outer, opening) or _opens_meanwhile(outer, opening)
     if inner.profiler.exact_schedule is None:
         return False
-    outer_loops, inner_loops = ([each.loops[-1:] for each in history.events("step")] for history in (outer, inner))
+    outer_loops, inner_loops = (
+        [occurrence.loops[-1:] for occurrence in history.events("step")] for history in (outer, inner)
+    )
     if not outer.profiler.is_unscheduled and set(outer_loops) & set(inner_loops):
         return len(outer_loops) == 1 and outer_loops == inner_loops and _windows_overlap(outer, inner, opening)
     leaves_waiting = not inner.steps.is_below(inner.profiler.exact_schedule.first_warmup)
@@ -106,7 +108,7 @@ def _opens_meanwhile(outer: History, opening: Moment) -> bool:
     """Whether the outer schedule is stepped into a window while the inner profiler is open."""
     schedule, first = outer.profiler.exact_schedule, opening.state.steps.exact
     closings = [
-        each for each in outer.others if each.event.kind == "stop" and each.event.profiler is opening.event.profiler
+        other for other in outer.others if other.event.kind == "stop" and other.event.profiler is opening.event.profiler
     ]
     if schedule is None or first is None or len(closings) != 1:
         return False

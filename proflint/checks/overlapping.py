@@ -13,8 +13,8 @@ from proflint.syntax import ir
 def _opening(handoff: Handoff) -> Event | None:
     """The start of a profiler that the call builds for itself, under no guard and no lock."""
     events = events_in(handoff.call.body)
-    built = {each.profiler for each in events if each.kind == "create"}
-    for start in (each for each in events if each.kind == "start" and each.profiler in built):
+    built = {event.profiler for event in events if event.kind == "create"}
+    for start in (event for event in events if event.kind == "start" and event.profiler in built):
         sites = [site for site in start.site.call_stack() if site not in handoff.site.call_stack()]
         around = ir.enclosing(*(site.statement.parent for site in sites if site.statement))
         is_alone = not isinstance(start.site.statement, ir.With) or len(start.site.statement.items) == 1
@@ -22,7 +22,7 @@ def _opening(handoff: Handoff) -> Event | None:
         if (
             is_free
             and not handoff.waits
-            and set(start.facts) <= set(handoff.facts)
+            and set(start.constraints) <= set(handoff.constraints)
             and _takes_the_recorder(start.profiler)
         ):
             return start
@@ -36,15 +36,15 @@ def _takes_the_recorder(profiler: Profiler) -> bool:
 
 @rule(Timeline)
 def overlapping_profilers(timeline: Timeline, context: Context) -> Iterator[Verdict]:
-    records = [each for each in timeline.records if isinstance(each, Handoff | Wait)]
+    records = [record for record in timeline.records if isinstance(record, Handoff | Wait)]
     previous: tuple[Handoff, Event] | None = None
     for position, handoff in enumerate(records):
         if isinstance(handoff, Wait):
             previous = None
         elif not handoff.call.thread.serves_requests and (start := _opening(handoff)):
             thread = handoff.call.thread
-            waits = (each for each in records[position:] if isinstance(each, Wait))
-            repeats = bool(handoff.loops) and not any(handoff.loops[-1] in each.loops for each in waits)
+            waits = (record for record in records[position:] if isinstance(record, Wait))
+            repeats = bool(handoff.loops) and not any(handoff.loops[-1] in wait.loops for wait in waits)
             if repeats and thread.runs_several:
                 yield _overlap(start, handoff, handoff)
             elif previous and (previous[0].call.thread is not thread or thread.runs_several):

@@ -15,9 +15,9 @@ from proflint.flow.domain.conditions import (
     NO_TAINT,
     SETTINGS,
     Atom,
+    Constraint,
+    Constraints,
     Doubt,
-    Fact,
-    Facts,
     LoopId,
     Origin,
     Source,
@@ -59,8 +59,8 @@ class _Clash(NamedTuple):
 def unknown_paths(timeline: Timeline, context: Context) -> Iterator[Verdict]:
     """What could still show that a path is used twice: the functions that make it, the guards, and the callers."""
     judged = {history.profiler for history in context.histories}
-    lost = {each.event for history in context.histories for each in history.moments if each.state.is_lost}
-    lost -= {each.event for history in context.histories for each in history.at("export", "read")}
+    lost = {moment.event for history in context.histories for moment in history.moments if moment.state.is_lost}
+    lost -= {moment.event for history in context.histories for moment in history.at("export", "read")}
     paths = {event: event.path for event in all_events(timeline.body, timeline.records) if event.path}
     knowable = {event: path for event, path in paths.items() if Origin.UNSEEN not in taint(path.as_text())}
     # A caller may call this in a loop, or hold a profiler that is lost here.
@@ -71,12 +71,12 @@ def unknown_paths(timeline: Timeline, context: Context) -> Iterator[Verdict]:
     yield LOOK_AT_CALLERS if is_up_to_callers else None
     exports = {event: path for event, path in knowable.items() if event not in lost}
     is_for_ranks = timeline.is_written_for_ranks
-    is_in_a_loop = any(isinstance(each, LoopId) for path in exports.values() for each in taint(path.as_text()))
+    is_in_a_loop = any(isinstance(source, LoopId) for path in exports.values() for source in taint(path.as_text()))
     may_repeat = len({event.site.start for event in paths.keys() - lost}) > 1 or is_in_a_loop or is_for_ranks
     lacks = set(gaps(*exports.values()) if may_repeat else ())
     for event, path in exports.items() if is_for_ranks else ():
         if Origin.RANK not in taint(path.as_text()):
-            lacks.update(gaps_in(event.facts))
+            lacks.update(gaps_in(event.constraints))
     yield look_into(nearby(lacks.union(joining_a_group(timeline) if exports else ()), timeline))
 
 
@@ -104,7 +104,8 @@ def trace_overwritten(timeline: Timeline, context: Context) -> Iterator[Verdict]
             yield CannotTell(doubtful.export.site, reason, about=history.profiler)
         if clashes:
             yield _problem(
-                clashes[0], [each for each in clashes if each.export.site.location == clashes[0].export.site.location]
+                clashes[0],
+                [other for other in clashes if other.export.site.location == clashes[0].export.site.location],
             )
 
 
@@ -119,14 +120,18 @@ def _by_restarts(history: History, timeline: Timeline) -> Iterator[_Clash]:
     saves = [each for each in _saves(history, timeline) if not each[2].repeats and history.profiler.is_unscheduled]
     for (first, one, before), (second, other, moment) in pairwise(saves):
         is_again = before.event in moment.state.delivered_by and before.state.started_by is not moment.state.started_by
-        if is_again and identity(one) == identity(other) and go_together(before.event.facts, moment.event.facts):
+        if (
+            is_again
+            and identity(one) == identity(other)
+            and go_together(before.event.constraints, moment.event.constraints)
+        ):
             yield _pair(first, second)
 
 
 def _both_happen(first: Event, second: Event) -> bool:
     is_other_recording = first.profiler is not second.profiler
-    is_guarded = any(varies(condition) for condition, _ in first.facts + second.facts)
-    return is_other_recording and not is_guarded and go_together(first.facts, second.facts)
+    is_guarded = any(varies(condition) for condition, _ in first.constraints + second.constraints)
+    return is_other_recording and not is_guarded and go_together(first.constraints, second.constraints)
 
 
 def _path(event: Event, timeline: Timeline, between: Set[LoopId] | None = None) -> Value | None:
@@ -147,7 +152,7 @@ def _saves(history: History, timeline: Timeline, in_loops: bool = False) -> Iter
     for run in history.handler_runs[-1:]:
         for event in run.events:
             path = _path(event, timeline)
-            if path and run.each_call not in taint(path) and not depends_on(event.facts, run.each_call):
+            if path and run.each_call not in taint(path) and not depends_on(event.constraints, run.each_call):
                 yield from ((event, path, moment) for moment in history.at("stop"))
 
 
@@ -155,7 +160,7 @@ def _problem(clash: _Clash, all_here: list[_Clash]) -> Problem:
     """The help names everything that varies, since a name that has only some of it is still shared."""
     event = clash.export
     name = text(event.path and event.path.as_text())
-    missing = {each.missing: each.placeholder for each in all_here}
+    missing = {other.missing: other.placeholder for other in all_here}
     help = f"add {listed(missing)} to the file name"
     if all(missing.values()):
         fields = "_".join("{" + each + "}" for each in missing.values())
@@ -172,7 +177,7 @@ def _problem(clash: _Clash, all_here: list[_Clash]) -> Problem:
         label="one fixed path" if name else "the same path each time",
         related=list(clash.related),
         about=[event.profiler],
-        outlasts=frozenset().union(*(each.outlasts for each in all_here)),
+        outlasts=frozenset().union(*(other.outlasts for other in all_here)),
     )
 
 
@@ -180,13 +185,17 @@ def _by_cycles(history: History, timeline: Timeline) -> Iterator[_Clash]:
     plan = history.profiler.plan
     if plan is None or not may_run_several_cycles(history, plan.least.window(1).start):
         return
-    stepping = {loop.index for each in history.events("step") for loop in history.own_loops(each)}
+    stepping = {loop.index for occurrence in history.events("step") for loop in history.own_loops(occurrence)}
     for run in history.handler_runs[:1]:
         # A handler may read the program's own counters, which have moved on by the next cycle.
         changing = stepping | {run.each_call}
         for event in run.events:
             path = _path(event, timeline, changing | {each.each_call for each in history.handler_runs})
-            if path and not changing & taint(path) and not any(depends_on(event.facts, each) for each in changing):
+            if (
+                path
+                and not changing & taint(path)
+                and not any(depends_on(event.constraints, each) for each in changing)
+            ):
                 steps = history.steps.exact
                 traces = counted(plan.exact.traces(steps), "trace") if plan.exact and steps else "the traces"
                 repeats = f"repeats {counted(plan.least.repeat, 'time') if plan.least.repeat else 'for ever'}"
@@ -216,7 +225,9 @@ def _handler_may_end_the_loop(history: History) -> bool:
 def _by_iterations(history: History, timeline: Timeline) -> Iterator[_Clash]:
     for event, path, moment in _saves(history, timeline, in_loops=True):
         loop = moment.repeats
-        is_again = moment.event in moment.state.delivered_by and (moment.is_certain or _holds_again(moment.event.facts))
+        is_again = moment.event in moment.state.delivered_by and (
+            moment.is_certain or _holds_again(moment.event.constraints)
+        )
         if loop is not None and loop.index not in taint(path) and is_again:
             traces = counted(loop.sure_count, "trace") if loop.sure_count else "the traces"
             yield _Clash(
@@ -239,9 +250,9 @@ def _is_a_retry(loop: Loop, export: Event) -> bool:
     return is_tried and any(isinstance(leaf, Atom) for node in exits for leaf in leaves(node.guard))
 
 
-def _holds_again(facts: Facts) -> bool:
+def _holds_again(constraints: Constraints) -> bool:
     """Whether each guard that varies is one that users mean to hold more than once, such as `step in steps`."""
-    return all(Origin.MEMBERSHIP in taint_of(guard) and holds for guard, holds in facts if varies(guard))
+    return all(Origin.MEMBERSHIP in taint_of(guard) and holds for guard, holds in constraints if varies(guard))
 
 
 def _variable_of(loop: Loop) -> str:
@@ -252,20 +263,20 @@ def _variable_of(loop: Loop) -> str:
     return ir.dotted(statement.target).strip("_") if is_counted and isinstance(statement, ir.For) else ""
 
 
-def _may_pick_a_rank(event: Event, on_every_rank: Set[Fact], timeline: Timeline) -> bool:
-    facts = tuple(fact for fact in event.facts if fact not in on_every_rank)
-    ranked = [guard if holds else opposite(guard) for guard, holds in facts if Origin.RANK in guard.taint]
+def _may_pick_a_rank(event: Event, on_every_rank: Set[Constraint], timeline: Timeline) -> bool:
+    constraints = tuple(constraint for constraint in event.constraints if constraint not in on_every_rank)
+    ranked = [guard if holds else opposite(guard) for guard, holds in constraints if Origin.RANK in guard.taint]
     if timeline.ranks and len(ranked) == 1 and on_each_rank(ranked[0], timeline).count(True) > 1:
-        facts = tuple(fact for fact in facts if Origin.RANK not in fact[0].taint)
-    return any(depends_on(facts, origin) for origin in (Origin.RANK, Origin.UNSEEN, Origin.FILES))
+        constraints = tuple(constraint for constraint in constraints if Origin.RANK not in constraint[0].taint)
+    return any(depends_on(constraints, origin) for origin in (Origin.RANK, Origin.UNSEEN, Origin.FILES))
 
 
-def _facts_of_training(history: History) -> set[Fact]:
+def _constraints_of_training(history: History) -> set[Constraint]:
     """What holds wherever the model is trained, with profiling on or off, and so on every rank."""
-    built = set(history.creation.event.facts)
-    stepping = (loop for each in history.events("step") for loop in each.all_loops)
+    built = set(history.creation.event.constraints)
+    stepping = (loop for occurrence in history.events("step") for loop in occurrence.all_loops)
     loops = (*stepping, *history.loops_while(Status.RUNNING))
-    return set().union(*(loop.facts for loop in loops if built - set(loop.facts)))
+    return set().union(*(loop.constraints for loop in loops if built - set(loop.constraints)))
 
 
 def _rests_only_on(path: Value, sources: Set[Source]) -> bool:
@@ -276,20 +287,22 @@ def _rests_only_on(path: Value, sources: Set[Source]) -> bool:
 def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
     if not (timeline.is_distributed or timeline.is_written_for_ranks):
         return
-    on_every_rank = _facts_of_training(history)
-    if any(_may_pick_a_rank(each.event, on_every_rank, timeline) for each in history.events("create", "start")):
+    on_every_rank = _constraints_of_training(history)
+    if any(
+        _may_pick_a_rank(occurrence.event, on_every_rank, timeline) for occurrence in history.events("create", "start")
+    ):
         return
-    loops = (loop for each in history.occurrences for loop in each.all_loops)
+    loops = (loop for occurrence in history.occurrences for loop in occurrence.all_loops)
     # The environment, the settings and the numbers of steps are the same in every process.
     shared: set[Source] = {
         *SETTINGS,
         Origin.CALLER,
         Origin.HANDLER,
         *(run.each_call for run in history.handler_runs),
-        *(each.index for each in loops if _variable_of(each)),
+        *(loop.index for loop in loops if _variable_of(loop)),
     }
     exports = [
-        *(each.event for each in history.at("export", "read")),
+        *(moment.event for moment in history.at("export", "read")),
         *(each for run in history.handler_runs[-1:] for each in run.events),
     ]
     for event in exports:

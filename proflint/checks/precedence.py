@@ -45,7 +45,7 @@ def note_causes(problems: list[Problem]) -> None:
         for profiler in problem.about:
             explanations.setdefault(profiler, set()).add((problem.rule, explained))
     for problem in problems:
-        present = (each for profiler in problem.about for each in explanations[profiler])
+        present = (explanation for profiler in problem.about for explanation in explanations[profiler])
         problem.causes = frozenset(rule for rule, explained in present if problem.rule in explained) - problem.outlasts
 
 

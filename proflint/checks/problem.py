@@ -50,10 +50,10 @@ class Problem(Struct, kw_only=True):
     def placements(self) -> list[tuple[str, Finding]]:
         """The finding as it stands at each place that it involves: first the line to change, then the nearest."""
         routes = [
-            (each, "through this call") for site, _ in self.related for each in site.call_stack() if each is not site
+            (call, "through this call") for site, _ in self.related for call in site.call_stack() if call is not site
         ]
-        routes += [(each, "through this call") for each in self.other_callers]
-        places = [(each, self.label if each is self.site else "through this call") for each in self.site.call_stack()]
+        routes += [(caller, "through this call") for caller in self.other_callers]
+        places = [(call, self.label if call is self.site else "through this call") for call in self.site.call_stack()]
         return [(str(site.document.file), self.at(site, label)) for site, label in [*places, *self.related, *routes]]
 
     def at(self, anchor: Site, label: str) -> Finding:
@@ -92,24 +92,24 @@ def _header(site: Site) -> tuple[int, int] | None:
 
 def beside(site: Site, other: Site) -> Site:
     """`site`, or the call that leads to it, in the innermost function that also leads to `other`."""
-    frames = {each.caller for each in other.call_stack()}
-    return next((each for each in site.call_stack() if each.caller in frames), site)
+    frames = {call.caller for call in other.call_stack()}
+    return next((call for call in site.call_stack() if call.caller in frames), site)
 
 
 def guard_around(site: Site, loop: Site) -> Site | None:
     """The test of the innermost `if` between a loop and a place in it."""
-    for each in site.call_stack():
-        for statement in ir.enclosing(each.statement and each.statement.parent):
+    for call in site.call_stack():
+        for statement in ir.enclosing(call.statement and call.statement.parent):
             if statement is loop.statement:
                 return None
             if isinstance(statement, ir.If):
-                return Site(each.document, statement.test.start, statement.test.end, statement, each.caller)
+                return Site(call.document, statement.test.start, statement.test.end, statement, call.caller)
     return None
 
 
 def names_in(*parts: ir.Part) -> set[str]:
     """The dotted names that they read, and do not call."""
     nodes = list(ir.within(*parts))
-    partial = [each.owner for each in nodes if isinstance(each, ir.Attribute)]
-    partial += [each.callee for each in nodes if isinstance(each, ir.Call)]
-    return {ir.dotted(each) for each in nodes if each not in partial} - {""}
+    partial = [node.owner for node in nodes if isinstance(node, ir.Attribute)]
+    partial += [node.callee for node in nodes if isinstance(node, ir.Call)]
+    return {ir.dotted(node) for node in nodes if node not in partial} - {""}

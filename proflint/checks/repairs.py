@@ -86,7 +86,7 @@ def wrap_in_str(arguments: Arguments) -> Repair | None:
 
 def _imports_torch(site: Site) -> bool:
     """Whether the module binds the name `torch` above this place, whatever else happens."""
-    above = (each for each in syntax.parse(site.document).body.statements if each.start < site.start)
+    above = (statement for statement in syntax.parse(site.document).body.statements if statement.start < site.start)
     return any(each.name == each.module == "torch" for line in above for each in getattr(line, "imports", ()))
 
 
@@ -131,7 +131,7 @@ def _only_loop(loops: list[Loop]) -> Loop | None:
     candidates = list({loop.site.start: loop for loop in loops}.values())
     if len(candidates) != 1:
         return None
-    inner = [each for each in outermost_loops(candidates[0].body) if is_batch_loop(each)]
+    inner = [loop for loop in outermost_loops(candidates[0].body) if is_batch_loop(loop)]
     return _only_loop(inner) if inner and candidates[0].role == "plain" else candidates[0]
 
 
@@ -182,8 +182,8 @@ def idle_step(start: Event, loop: Loop) -> Site | None:
     statement, opening = loop.site.statement, start.site.statement
     if statement is None:
         return None
-    targets = [each.target for each in opening.items] if isinstance(opening, ir.With) else [_receiver(opening, "start")]
-    own_names = {ir.dotted(each) for each in targets if each}
+    targets = [item.target for item in opening.items] if isinstance(opening, ir.With) else [_receiver(opening, "start")]
+    own_names = {ir.dotted(target) for target in targets if target}
     calls = (call for name, call in _steps_in(loop.site, statement) if name in own_names or "prof" in name.lower())
     return min(calls, key=lambda call: call.start, default=None)
 
@@ -191,7 +191,7 @@ def idle_step(start: Event, loop: Loop) -> Site | None:
 def step_in_a_hook(start: Event) -> Site | None:
     """A call in a hook beside the start that looks meant to step a profiler which is known never to be stepped."""
     for site in (each for each in start.site.call_stack() if each.statement):
-        hooks = (each for each in syntax.parse(site.document).walk() if each.name in _BATCH_HOOKS)
+        hooks = (node for node in syntax.parse(site.document).walk() if node.name in _BATCH_HOOKS)
         for name, call in (each for hook in hooks for each in _steps_in(site, *hook.body.statements)):
             if "prof" in name.lower():
                 return call
@@ -207,7 +207,7 @@ def add_step(start: Event, loops: list[Loop]) -> Repair | None:
     item = next((each for each in getattr(statement, "items", ()) if each.manager.start == site.start), None)
     if item and statement in around_loop:
         # Under a guard, the manager may be a stand-in that has no step().
-        if start.facts and start.profiler.site.location != site.location:
+        if start.constraints and start.profiler.site.location != site.location:
             return None
         named = item.target or (item.manager if ir.dotted(item.manager) else None)
         subject, name = named or item.manager, ir.dotted(named) if named else _unused_name(site.document.text)
@@ -239,7 +239,7 @@ def move_step(step: Event, loops: list[Loop], safe: bool = True) -> Repair | Non
     if loop is None or statement is None or receiver is None or not _in_one_function(site, loop.site):
         return None
     comment = _rest_of_line(site, statement)
-    is_beside_loop = any(each.siblings is statement.siblings for each in ir.enclosing(loop.site.statement))
+    is_beside_loop = any(outer.siblings is statement.siblings for outer in ir.enclosing(loop.site.statement))
     if comment is None or _indent(site, statement) is None or not is_beside_loop:
         return None
     if (appended := _append_to_loop(loop, site.text + comment)) is None:
@@ -292,14 +292,14 @@ def move_after_block(read: Event, start: Event) -> Repair | None:
     if inner is None or outer is None:
         return None
     first = _line_start(text, statement.start)
-    strings = [each for each in ir.within(block) if isinstance(each, ir.Constant | ir.FormattedText)]
+    strings = [node for node in ir.within(block) if isinstance(node, ir.Constant | ir.FormattedText)]
     lines = re.finditer(rf"(?:(?<=[\r\n])|^){re.escape(inner)}", text[first : block.end])
     edits = [
         (first + line.start(), first + line.end(), outer)
         for line in lines
-        if not any(each.start < first + line.start() < each.end for each in strings)
+        if not any(string.start < first + line.start() < string.end for string in strings)
     ]
     # The strings of a nested definition are not among those that were spared.
-    defines = any(isinstance(each, ir.Define | ir.DefineClass | ir.Lambda) for each in ir.within(statement))
+    defines = any(isinstance(node, ir.Define | ir.DefineClass | ir.Lambda) for node in ir.within(statement))
     safe = statement is block.body[-1] and len(block.items) == 1 and not defines
     return Repair("Move after the block", site.document, edits, safe, (Claim(site.document, block.items[0].manager),))

@@ -34,7 +34,7 @@ def _is_written_in_the_step_loop(event: Event, history: History) -> bool:
         return {statement for statement in around if isinstance(statement, ir.For | ir.While)}
 
     own = loops_around(event) - loops_around(history.creation.event)
-    return any(own & loops_around(each.event) for each in history.events("step"))
+    return any(own & loops_around(occurrence.event) for occurrence in history.events("step"))
 
 
 def _read_too_early(history: History, is_observed: bool) -> Problem | None:

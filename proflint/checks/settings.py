@@ -6,7 +6,7 @@ It is then a warning, unless a launch has made those settings certain.
 from collections.abc import Iterable, Iterator
 
 from proflint.checks.problem import Problem
-from proflint.flow.domain.conditions import Facts, leaves
+from proflint.flow.domain.conditions import Constraints, leaves
 from proflint.flow.domain.settings import Given, Setting, contradict_settings, settings_among
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import defaults_of
@@ -32,9 +32,9 @@ def with_settings(problems: list[Problem], timeline: Timeline) -> list[Problem]:
 def _needs_another_edit(problem: Problem, timeline: Timeline) -> bool:
     """Whether its line is reached only if a constant is changed that the profiler does not need in order to run."""
     events = [event for event in all_events(timeline.body, timeline.records) if event.profiler in problem.about]
-    needed = {fact for event in events if event.kind in ("create", "start") for fact in event.facts}
-    ways = [event.facts for event in events if event.site.location == problem.site.location]
-    return bool(ways) and not any(timeline.flips.isdisjoint(set(facts) - needed) for facts in ways)
+    needed = {constraint for event in events if event.kind in ("create", "start") for constraint in event.constraints}
+    ways = [event.constraints for event in events if event.site.location == problem.site.location]
+    return bool(ways) and not any(timeline.flips.isdisjoint(set(constraints) - needed) for constraints in ways)
 
 
 def settings_in(timeline: Timeline) -> frozenset[Setting]:
@@ -44,7 +44,7 @@ def settings_in(timeline: Timeline) -> frozenset[Setting]:
 
 def named_in(problem: Problem, settings: Iterable[Setting]) -> list[Setting]:
     wording = problem.message + problem.effect
-    return sorted((each for each in settings if f"`{each}`" in wording), key=_place)
+    return sorted((setting for setting in settings if f"`{setting}`" in wording), key=_place)
 
 
 def _place(setting: Setting) -> tuple[str, int, str]:
@@ -56,7 +56,7 @@ def _defaults_in(timeline: Timeline) -> Iterator[str]:
         if isinstance(node, Loop):
             yield from node.defaults
         elif isinstance(node, Maybe):
-            yield from (each for leaf in leaves(node.guard) for each in leaf.defaults)
+            yield from (default for leaf in leaves(node.guard) for default in leaf.defaults)
     for record in timeline.records:
         if isinstance(record, Stage):
             yield from record.defaults
@@ -64,15 +64,17 @@ def _defaults_in(timeline: Timeline) -> Iterator[str]:
             yield from defaults_of(*record.arguments.values())
 
 
-def _ways_to(problem: Problem, timeline: Timeline) -> Iterator[list[Facts]]:
+def _ways_to(problem: Problem, timeline: Timeline) -> Iterator[list[Constraints]]:
     """For each thing that must happen for the problem to arise, what holds on each way there."""
     events = events_in(timeline.body)
     for kind in ("create", "start", "step"):
-        yield [each.facts for each in events if each.kind == kind and each.profiler in problem.about]
+        yield [event.constraints for event in events if event.kind == kind and event.profiler in problem.about]
     statements = {site.statement for site in problem.site.call_stack()} - {None}
-    yield [each.facts for each in timeline.records if isinstance(each, Stage) and each.site is problem.site]
-    uses = (each for each in timeline.records if isinstance(each, Use))
-    yield [each.facts for each in uses if any(site.statement in statements for site in _innermost(each))]
+    yield [
+        record.constraints for record in timeline.records if isinstance(record, Stage) and record.site is problem.site
+    ]
+    uses = (record for record in timeline.records if isinstance(record, Use))
+    yield [use.constraints for use in uses if any(site.statement in statements for site in _innermost(use))]
 
 
 def _innermost(use: Use) -> list[Site]:

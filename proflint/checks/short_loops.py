@@ -32,7 +32,7 @@ def schedule_exceeds_loop(history: History, plan: Plan) -> Problem | None:
     is_once_an_iteration = (
         len(calls) == 1
         and len(history.own_loops(calls[0])) == 1
-        and not any(each.is_guarded for each in history.at("step"))
+        and not any(moment.is_guarded for moment in history.at("step"))
     )
     needed = counted(schedule.steps_needed, "iteration" if is_once_an_iteration else "time")
     help = f"run at least {needed}" if is_once_an_iteration else f"run long enough to call step() {needed} in all"
@@ -100,11 +100,11 @@ class _Thinning(NamedTuple):
 def _thinning(history: History, step: Occurrence) -> _Thinning | None:
     loops = history.own_loops(step)
     guard = guard_around(step.event.site, loops[-1].site) if loops else None
-    varying = [leaf for condition, _ in step.event.facts for leaf in leaves(condition) if varies(leaf)]
+    varying = [leaf for condition, _ in step.event.constraints for leaf in leaves(condition) if varies(leaf)]
     if guard is None or not varying or not isinstance(guard.statement, ir.If):
         return None
     only = varying[0] if len(varying) == 1 else None
-    named = any(is_accumulation_name(ir.last_name(each)) for each in ir.within(guard.statement.test))
+    named = any(is_accumulation_name(ir.last_name(node)) for node in ir.within(guard.statement.test))
     updates = (
         node.work
         for each in walk(loops[-1].body)

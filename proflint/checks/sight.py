@@ -14,12 +14,12 @@ from proflint.syntax import ir
 @rule(Timeline)
 def kept_for_callers(timeline: Timeline, context: Context) -> Verdict:
     # No caller can bring back a profiler that unseen code has got hold of within this run.
-    are_lost = context.histories and all(_is_lost_for_good(each) for each in context.histories)
+    are_lost = context.histories and all(_is_lost_for_good(history) for history in context.histories)
     return LOOK_AT_CALLERS if timeline.outlives_the_entry and not are_lost else None
 
 
 def _is_lost_for_good(history: History) -> bool:
-    escapes = (each.event for each in history.at("escape"))
+    escapes = (moment.event for moment in history.at("escape"))
     return any(each.possible == ALL_POSSIBLE and each.site.caller and each.site.caller.caller for each in escapes)
 
 
@@ -81,4 +81,4 @@ def on_some_paths(moment: Moment | None, doubt: str) -> CannotTell | None:
         return None
     site = moment.event.site
     reason = f"guards that proflint cannot decide say whether {doubt} at `{code_of(site)}`; {TRY_A_RUN}"
-    return CannotTell(site, reason, gaps_in(moment.event.facts), is_about_guards=True)
+    return CannotTell(site, reason, gaps_in(moment.event.constraints), is_about_guards=True)

@@ -22,7 +22,7 @@ _CRASH = "AssertionError after its last batch, and its result is lost"
 def stages_beside(stage: Stage, timeline: Timeline) -> list[Stage]:
     """All the stages that its profiler serves in a run that reaches it, itself included, in their order."""
     stages = (record for record in timeline.records if isinstance(record, Stage) and record.profiler is stage.profiler)
-    return [other for other in stages if go_together(other.facts, stage.facts)]
+    return [other for other in stages if go_together(other.constraints, stage.constraints)]
 
 
 @rule(Stage)
@@ -66,10 +66,10 @@ def _nothing_left(stage: Stage, timeline: Timeline) -> Problem | None:
     if stage.is_used_up and stage.resumed:
         note = "training reaches the limit here" if stage.resumed.steps.exact is None else stage.resumed.note
         return _used_up_problem(stage, stage.resumed.is_checkpoint, (stage.resumed.site, note))
-    if stage.repeated_by is None or any(varies(guard) for guard, _ in stage.facts):
+    if stage.repeated_by is None or any(varies(guard) for guard, _ in stage.constraints):
         return None
     loop = next(
-        (each for each in walk(timeline.body) if isinstance(each, Loop) and each.index is stage.repeated_by), None
+        (node for node in walk(timeline.body) if isinstance(node, Loop) and node.index is stage.repeated_by), None
     )
     if loop is None or not _goes_round(loop):
         return None
@@ -107,7 +107,7 @@ def _unknown_length(stage: Stage, timeline: Timeline) -> CannotTell:
     plan = stage.profiler.plan
     needed = plan.least.steps_to_fill(1) if plan else _DEFAULT_SCHEDULE_ENDS
     reason = f"the length of `{stage.name}` is not known, and it needs at least {_batches(needed)}"
-    loops = (each for each in walk(timeline.body) if isinstance(each, Loop) and each.site is stage.site)
+    loops = (node for node in walk(timeline.body) if isinstance(node, Loop) and node.site is stage.site)
     lacks = frozenset().union(*(loop.gaps for loop in loops))
     sound_with = None if plan and not plan.exact else needed
     return CannotTell(stage.site, f"{reason}; `proflint run` sees the real length", lacks, sound_with)

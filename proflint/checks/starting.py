@@ -26,7 +26,7 @@ FIRST_HOOK = "in `on_train_start` for Lightning or `on_train_begin` for Transfor
 
 def is_in_hooks(history: History) -> bool:
     """Whether a framework runs the loop, so that the user has no place before or after it but a hook."""
-    return any(loop.role in ("batch", "epoch") for each in history.occurrences for loop in each.all_loops)
+    return any(loop.role in ("batch", "epoch") for occurrence in history.occurrences for loop in occurrence.all_loops)
 
 
 def steps_alone_drive_it(plan: Plan | None) -> tuple[Severity, str]:
@@ -92,7 +92,9 @@ def _used_without_a_start(history: History) -> Problem | None:
         effect = "nothing is recorded, and stopping it or reading its results raises an exception"
     else:
         effect = f"nothing is recorded{UNNOTICED}"
-    mentions = [each.event.site for each in history.events("mention") if each.event.method == "start"][:1]
+    mentions = [
+        occurrence.event.site for occurrence in history.events("mention") if occurrence.event.method == "start"
+    ][:1]
     if mentions:
         help = f"call it: `{mentions[0].text}()`"
     elif history.profiler.api != "profile":
@@ -135,19 +137,23 @@ def _nothing_starts_it(history: History) -> Problem:
 
 def _start_out_of_reach(history: History) -> Problem | None:
     starts = history.events("start")
-    if not starts or any(each.event.kind == "start" for each in history.moments) or not all(s.loops for s in starts):
+    if (
+        not starts
+        or any(moment.event.kind == "start" for moment in history.moments)
+        or not all(s.loops for s in starts)
+    ):
         return None
     start, loop = starts[0].event, starts[0].loops[-1]
-    tests = [leaf for guard, _ in start.facts for leaf in leaves(guard) if isinstance(leaf, IndexTest)]
-    if not any(loop.index in each.taint for each in tests) or history.at("step") or history.profiler.is_in_test:
+    tests = [leaf for guard, _ in start.constraints for leaf in leaves(guard) if isinstance(leaf, IndexTest)]
+    if not any(loop.index in test.taint for test in tests) or history.at("step") or history.profiler.is_in_test:
         return None
-    defaults = history.defaults.union(loop.defaults, *(each.defaults for each in tests))
+    defaults = history.defaults.union(loop.defaults, *(test.defaults for test in tests))
     guard = guard_around(start.site, loop.site)
     # A negative number, or one far past the end, is a known way to switch profiling off.
-    if not all(0 <= each.bound < _SWITCHED_OFF for each in tests):
+    if not all(0 <= test.bound < _SWITCHED_OFF for test in tests):
         return None
     is_used = bool(history.at("stop", "read", "export"))
-    is_past = all(each.constant * each.terms[0][1] > 0 for each in tests)
+    is_past = all(test.constant * test.terms[0][1] > 0 for test in tests)
     return Problem(
         rule="never-started",
         severity="error" if is_certain(defaults) else "warning",
@@ -244,7 +250,7 @@ def _stopped_first(history: History) -> Problem | None:
 
 
 def _is_by_index(event: Event) -> bool:
-    return any(isinstance(leaf, IndexTest) for guard, _ in event.facts for leaf in leaves(guard))
+    return any(isinstance(leaf, IndexTest) for guard, _ in event.constraints for leaf in leaves(guard))
 
 
 def _works_before_reading(history: History) -> bool:

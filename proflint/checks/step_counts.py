@@ -35,21 +35,25 @@ def unknown_schedule(schedule: Value, site: Site) -> CannotTell | None:
     if not names:
         return None
     sources = [code_of(arguments.site_of(name)) if name in arguments.written else name for name in names]
-    reason = f"the schedule's {listed(f'`{each}`' for each in sources)} {'is' if len(names) == 1 else 'are'} not known"
+    reason = (
+        f"the schedule's {listed(f'`{source}`' for source in sources)} {'is' if len(names) == 1 else 'are'} not known"
+    )
     remedy = "`proflint schedule` draws it from the real numbers"
     lacks = arguments.gaps | taint(*arguments.values())
     return CannotTell(
-        arguments.site_of(names[0]), f"{reason}; {remedy}", frozenset(each for each in lacks if isinstance(each, Doubt))
+        arguments.site_of(names[0]),
+        f"{reason}; {remedy}",
+        frozenset(source for source in lacks if isinstance(source, Doubt)),
     )
 
 
 def _doubts(value: Value) -> Taint:
-    return frozenset(each for each in taint(value) if isinstance(each, Doubt))
+    return frozenset(source for source in taint(value) if isinstance(source, Doubt))
 
 
 def unknown_count(history: History, plan: Plan, timeline: Timeline) -> Iterator[Verdict]:
     """What could still show that a profiler gets too few steps."""
-    if history.is_lost_in_use and any("step" in each.event.possible for each in history.events("escape")):
+    if history.is_lost_in_use and any("step" in occurrence.event.possible for occurrence in history.events("escape")):
         return  # Unseen code may step it, so no length or guard can tell more.
     yield LOOK_AT_CALLERS if timeline.has_defaults else None
     # Against a schedule of which no number is known, no count is too low.
@@ -83,8 +87,10 @@ def _unknown_length(history: History, plan: Plan) -> CannotTell:
 
 def hidden_loops(history: History, timeline: Timeline) -> Iterator[Verdict]:
     """The loop over batches may be in a function that was skipped, or in a caller."""
-    is_stepped_in_a_loop = any(loop.role != "any-order" for each in history.events("step") for loop in each.all_loops)
-    escapes = [*(each.event for each in history.events("escape")), *filter(None, [history.elsewhere])]
+    is_stepped_in_a_loop = any(
+        loop.role != "any-order" for occurrence in history.events("step") for loop in occurrence.all_loops
+    )
+    escapes = [*(occurrence.event for occurrence in history.events("escape")), *filter(None, [history.elsewhere])]
     lacks_a_loop = not is_stepped_in_a_loop and not any("step" in each.possible for each in escapes)
     yield LOOK_AT_CALLERS if lacks_a_loop else None
     yield None if history.elsewhere else look_into(_skipped_loops(timeline, lacks_a_loop))
@@ -111,12 +117,12 @@ def _draws_from_data(loop: Loop) -> bool:
     header = loop.site.statement
     if not isinstance(header, ir.For) or loop.count is None or loop.count.high is not None:
         return False
-    return not any(isinstance(each, ir.Call) and each.name.endswith("range") for each in ir.within(header.iterable))
+    return not any(isinstance(node, ir.Call) and node.name.endswith("range") for node in ir.within(header.iterable))
 
 
 def _steps_itself(loop: Loop) -> bool:
     """Whether the profiler is stepped in this loop itself, and not in a batch loop inside it."""
-    loops = (each for each in walk_with_effects(loop.body) if type(each) is Loop)
+    loops = (node for node in walk_with_effects(loop.body) if type(node) is Loop)
     inner = [each for each in loops if each.role in ("loader", "batch") or _draws_from_data(each)]
     in_batches = set(events_in(inner))
     return any(event.kind == "step" and event not in in_batches for event in events_in(loop.body))

@@ -66,14 +66,16 @@ def _too_few_steps(history: History, timeline: Timeline) -> Iterator[Problem | N
 def _would_lose_cycles(history: History, plan: Plan) -> bool:
     """Once it gets its steps."""
     is_endless = plan.least.repeat == 0 and "repeat" not in plan.unknown
-    return is_endless and any(needs_a_single_cycle(history, each.event) for each in history.events("read", "export"))
+    return is_endless and any(
+        needs_a_single_cycle(history, occurrence.event) for occurrence in history.events("read", "export")
+    )
 
 
 def _is_meant_to_run(history: History) -> bool:
     """For a profiler of which no order is known. One that is only built and offered is its users' to drive."""
     if "offered" in history.possible:
         return history.possible >= {"start", "stop"} or _runs_around_training(history)
-    is_ruled_out = any(each.event.method == "ruled out" for each in history.events("inspect"))
+    is_ruled_out = any(occurrence.event.method == "ruled out" for occurrence in history.events("inspect"))
     is_unused = not history.possible and not history.events("read", "export") and not is_ruled_out
     is_stopped = bool(history.at("stop")) and not history.is_lost_in_use and not is_ruled_out
     return "start" in history.possible or is_stopped or (is_unused and not is_none(history.profiler.handler))
@@ -125,13 +127,15 @@ def _missing_step(history: History, plan: Plan) -> Problem | None:
     if plan.exact and schedule.first_recorded == 0 and schedule.active == 1:
         return None  # One step was asked for, and that is what there is.
     is_whole_run = plan.exact is not None and schedule.first_recorded == 0
-    mentions = [each.event for each in history.events("mention") if each.event.method == "step"]
+    mentions = [occurrence.event for occurrence in history.events("mention") if occurrence.event.method == "step"]
     own_loop = loops[0] if loops and loops[0].role in ("plain", "loader") else None
     related, repair = [schedule_note(plan)], None
     if mentions:
         help, repair = f"call it: `{mentions[0].site.text}()`", repairs.call_it(mentions[0].site)
         related.append((mentions[0].site, "this is not a call"))
-    elif late := [each.event for each in history.events("mention") if each.event.method == "add_callback"]:
+    elif late := [
+        occurrence.event for occurrence in history.events("mention") if occurrence.event.method == "add_callback"
+    ]:
         help = "add the callback before train() is called"
         related.append((late[0].site, "training is over by now"))
     elif loops and not own_loop and (idle := repairs.step_in_a_hook(start)):

@@ -49,7 +49,7 @@ def _restart_in_the_handler(history: History) -> Event | None:
         if (
             driving
             and driving[-1].kind == "start"
-            and set(driving[-1].facts) <= {*run.facts, *history.creation.event.facts}
+            and set(driving[-1].constraints) <= {*run.constraints, *history.creation.event.constraints}
         ):
             return driving[-1]
     return None

@@ -39,7 +39,7 @@ def work_in_skipped_calls(history: History, context: Context) -> Iterator[Verdic
 
 @rule(History)
 def stopped_on_another_thread(history: History, context: Context) -> Verdict:
-    starts, stops = ([each.event for each in history.events(kind)] for kind in ("start", "stop"))
+    starts, stops = ([occurrence.event for occurrence in history.events(kind)] for kind in ("start", "stop"))
     if not _is_in_sight(history) or not stops or not history.profiler.is_unscheduled:
         return None
     if any(stop.thread is start.thread for stop in stops for start in starts):
@@ -85,7 +85,7 @@ def _is_in_sight(history: History) -> bool:
 
 def _is_lost(history: History) -> bool:
     """What escapes to a thread is all in the timeline, and so does not count."""
-    return any(each.event.thread is None for each in history.events("escape"))
+    return any(occurrence.event.thread is None for occurrence in history.events("escape"))
 
 
 def _opens_on_a_worker(history: History) -> bool:
@@ -93,7 +93,7 @@ def _opens_on_a_worker(history: History) -> bool:
     schedule = history.profiler.exact_schedule
     if history.profiler.is_unscheduled or (schedule and not schedule.first_recorded and schedule.repeat == 1):
         return False
-    return any(each.event.thread is not history.thread for each in history.events("step"))
+    return any(occurrence.event.thread is not history.thread for occurrence in history.events("step"))
 
 
 def _does(handoff: Handoff, work: WorkKind) -> bool:
@@ -135,7 +135,7 @@ def _truth(value: Value) -> bool | None:
 def _includes_the_cpu(activities: Value) -> bool | None:
     if not isinstance(activities, Items) or not activities.items:
         return True if is_none(activities) or isinstance(activities, Items) else None
-    names = [each.name.rpartition(".")[2] if isinstance(each, External) else None for each in activities.items]
+    names = [item.name.rpartition(".")[2] if isinstance(item, External) else None for item in activities.items]
     return True if "CPU" in names else None if None in names else False
 
 

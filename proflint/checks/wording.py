@@ -41,7 +41,7 @@ def with_defaults(defaults: Defaults) -> str:
     if not defaults:
         return ""
     kind = "" if is_certain(defaults) else "the defaults " if len(defaults) > 1 else "the default "
-    return f", with {kind}{listed(f'`{each}`' for each in sorted(defaults))}"
+    return f", with {kind}{listed(f'`{default}`' for default in sorted(defaults))}"
 
 
 def with_settings_of(*values: Value | None) -> str:
@@ -77,7 +77,7 @@ def shorter_schedule(schedule: Schedule, steps: int) -> str | None:
         return None
     if shorter.repeat == 0 and shorter.wait == 0:
         shorter = replace(shorter, repeat=1)  # Or the last step would begin another cycle.
-    changed = [each.name for each in fields(shorter) if getattr(shorter, each.name) != getattr(schedule, each.name)]
+    changed = [field.name for field in fields(shorter) if getattr(shorter, field.name) != getattr(schedule, field.name)]
     return ", ".join(f"{name}={getattr(shorter, name)}" for name in changed)
 
 

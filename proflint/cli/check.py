@@ -148,7 +148,7 @@ class _Job:
 
     def count(self, result: LintResult) -> int:
         """A configuration file counts only if it was read."""
-        read = sum(map(is_data_path, result.documents.keys() | {each.path for each in result.findings}))
+        read = sum(map(is_data_path, result.documents.keys() | {finding.path for finding in result.findings}))
         return read + sum(not is_data_path(file) for file in self.files)
 
     def read(self, file: Path) -> bytes:

@@ -61,7 +61,7 @@ def _uninterrupted() -> Iterator[None]:
     """Holds back the signals that end a process, which would leave a temporary file behind."""
     received: list[int] = []
     endings = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGINT")]
-    handlers = {each: signal.signal(each, lambda number, _: received.append(number)) for each in endings}
+    handlers = {ending: signal.signal(ending, lambda number, _: received.append(number)) for ending in endings}
     try:
         yield
     finally:

@@ -119,10 +119,15 @@ def _markdown(verdicts: Sequence[Verdict], interpreter: Interpreter) -> Iterator
     yield ""
     yield "| Rule | `bad.py` must show | `bad.py` showed | `good.py` showed | Verdict |"
     yield "|---|---|---|---|---|"
-    for each in verdicts:
-        cells = [each.expected, each.observed, each.observed_good, "; ".join([each.status, *each.reasons])]
+    for verdict in verdicts:
+        cells = [
+            verdict.expected,
+            verdict.observed,
+            verdict.observed_good,
+            "; ".join([verdict.status, *verdict.reasons]),
+        ]
         escaped = (re.sub(r"[\\|_*<\[`]", r"\\\g<0>", printable(cell)) for cell in cells)
-        yield f"| `{each.rule}` | {' | '.join(escaped)} |"
+        yield f"| `{verdict.rule}` | {' | '.join(escaped)} |"
 
 
 def _summary(verdicts: Sequence[Verdict], interpreter: Interpreter) -> str:
@@ -132,7 +137,9 @@ def _summary(verdicts: Sequence[Verdict], interpreter: Interpreter) -> str:
 
 def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
     rows = [("rule", "expected", "observed", "verdict")]
-    rows += [(each.rule, printable(each.expected), printable(each.observed), each.status) for each in verdicts]
+    rows += [
+        (verdict.rule, printable(verdict.expected), printable(verdict.observed), verdict.status) for verdict in verdicts
+    ]
     first = max(len(row[0]) for row in rows)
     room = (terminal_width() - first - len("confirmed") - 6) // 2
     width = min(max(room, _NARROWEST_COLUMN), max(len(cell) for row in rows for cell in row[1:3]))

@@ -49,8 +49,15 @@ class Outcome(Struct, eq=False):
     def surely_starts(self, profilers: Collection[Profiler]) -> bool:
         """Whether no unknown setting guards the start of these profilers. An empty collection stands for all."""
         events = (event for event in events_in(self.timeline.body) if event.kind in ("create", "start"))
-        facts = (fact for event in events if not profilers or event.profiler in profilers for fact in event.facts)
-        guards = (leaf for guard, _ in facts for leaf in leaves(guard) if isinstance(leaf, Atom) and not varies(leaf))
+        constraints = (
+            constraint
+            for event in events
+            if not profilers or event.profiler in profilers
+            for constraint in event.constraints
+        )
+        guards = (
+            leaf for guard, _ in constraints for leaf in leaves(guard) if isinstance(leaf, Atom) and not varies(leaf)
+        )
         return not any(map(is_a_setting, guards))
 
     def is_sure(self, problem: Problem) -> bool:
@@ -89,7 +96,9 @@ class _Runner(Runner):
         timeline, self.last_seen = super().run(None, ignores_switches=False)
         seen, ranks = self.last_seen, self.launch.ranks
         for event in events_in(timeline.body):  # The launch decides these guards, so they are worth following.
-            seen.needs |= gaps_in(tuple(fact for fact in event.facts if not varies(fact[0]))) - {Origin.CALLER}
+            seen.needs |= gaps_in(
+                tuple(constraint for constraint in event.constraints if not varies(constraint[0]))
+            ) - {Origin.CALLER}
         if ranks == ONE or (ranks is None and not _may_start_processes(seen)):
             timeline.is_distributed = timeline.is_written_for_ranks = False
             timeline.records = [record for record in timeline.records if not _is_for_other_ranks(record)]

@@ -91,7 +91,7 @@ def _floors(outcome: Outcome) -> Iterator[tuple[str, int]]:
     """
     timeline = outcome.timeline
     if outcome.judgement.problems or any(
-        varies(guard) for event in events_in(timeline.body) for guard, _ in event.facts
+        varies(guard) for event in events_in(timeline.body) for guard, _ in event.constraints
     ):
         return
     for history in histories(timeline):

@@ -81,7 +81,9 @@ class Rehearsal(Struct):
             m.seen.changes_folder,
             m.seen.moves_files,
         )
-        given: dict[Path, Hashable] = {(): (*circumstances, depends_on(m.facts, Origin.RANK), arguments.more_keywords)}
+        given: dict[Path, Hashable] = {
+            (): (*circumstances, depends_on(m.constraints, Origin.RANK), arguments.more_keywords)
+        }
         seen: set[Value] = set()
         for key, value in (*enumerate(arguments.positional), *arguments.keywords.items()):
             if slicing.is_followed(m, value) and not isinstance(value, _StandIn):

@@ -11,7 +11,7 @@ from proflint import syntax
 from proflint.checks import Judgement
 from proflint.entries.launched import Outcome, is_a_setting
 from proflint.entries.runs import Runner, resolved
-from proflint.flow.domain.conditions import NO_TAINT, Atom, Condition, Facts, Gap, Taint, decide, leaves, varies
+from proflint.flow.domain.conditions import NO_TAINT, Atom, Condition, Constraints, Gap, Taint, decide, leaves, varies
 from proflint.flow.domain.launch import Launch, LaunchRun
 from proflint.flow.domain.site import Site
 from proflint.flow.interpreter.machine import Knowledge, Machine
@@ -52,12 +52,18 @@ class Scout(Runner):
             self.last = Outcome(self._last_run, timeline, Judgement(), seen)
             found, wanted = [], resolved(self._known.index, seen.needs) - self.demanded
             earlier: dict[Condition, bool] = {}
-            for site, kind, facts in _constructions(timeline):
+            for site, kind, constraints in _constructions(timeline):
                 # A path ends at its profiler, so a later one lies behind the opposite of its guards.
-                guards = _switches(tuple(fact for fact in facts if decide(fact[0], earlier.get) is not (not fact[1])))
+                guards = _switches(
+                    tuple(
+                        constraint
+                        for constraint in constraints
+                        if decide(constraint[0], earlier.get) is not (not constraint[1])
+                    )
+                )
                 if not guards:
                     return None
-                earlier |= dict(facts)
+                earlier |= dict(constraints)
                 lacking: list[set[Gap]] = [resolved(self._known.index, guard.taint) - self.demanded for guard in guards]
                 wanted = wanted.union(*lacking) if all(lacking) else wanted
                 found.append(Undecided(site, kind, NO_TAINT.union(*(guard.taint for guard in guards))))
@@ -67,17 +73,17 @@ class Scout(Runner):
             self.demand(wanted)
 
 
-def _constructions(timeline: Timeline) -> list[tuple[Site, str, Facts]]:
+def _constructions(timeline: Timeline) -> list[tuple[Site, str, Constraints]]:
     created = (event for event in events_in(timeline.body) if event.kind == "create")
     for_lightning = (use for use in timeline.records if isinstance(use, Use) and use.kind == "PyTorchProfiler")
     return [
-        *((use.arguments.site, KINDS["lightning"], use.facts) for use in for_lightning),
-        *((event.site, KINDS[event.profiler.api], event.facts) for event in created),
+        *((use.arguments.site, KINDS["lightning"], use.constraints) for use in for_lightning),
+        *((event.site, KINDS[event.profiler.api], event.constraints) for event in created),
     ]
 
 
-def _switches(facts: Facts) -> set[Condition]:
-    atoms = (leaf for guard, _ in facts for leaf in leaves(guard) if isinstance(leaf, Atom) and not varies(leaf))
+def _switches(constraints: Constraints) -> set[Condition]:
+    atoms = (leaf for guard, _ in constraints for leaf in leaves(guard) if isinstance(leaf, Atom) and not varies(leaf))
     return {atom for atom in atoms if is_a_setting(atom)}
 
 

@@ -135,7 +135,7 @@ class Shell:
         is_found = self.start(command, job)
         self._outermost = outer
         self.launches[first:] = [
-            replace(each, is_certain=each.is_certain and is_certain) for each in self.launches[first:]
+            replace(launch, is_certain=launch.is_certain and is_certain) for launch in self.launches[first:]
         ]
         return is_found
 
@@ -381,7 +381,9 @@ class _Runner:
         for at in range(first, len(node.arms)):
             patterns = [self._expander.pattern(pattern) for pattern in node.arms[at].patterns]
             is_sure = "*" in patterns or any(
-                subject.known is not None and fnmatchcase(subject.text, each) for each in patterns if each is not None
+                subject.known is not None and fnmatchcase(subject.text, pattern)
+                for pattern in patterns
+                if pattern is not None
             )
             if is_sure or subject.doubts or None in patterns:
                 sides.append(partial(self._arm, node, subject, at))
@@ -429,7 +431,7 @@ class _Runner:
         if name in _NOT_MODELLED:
             raise NotModelled(f"`{name}` here")
         if name == "exec":  # `exec {log}> file` assigns a descriptor.
-            for word in [each for each in arguments if re.fullmatch(r"\{\w+\}", each.text)]:
+            for word in [argument for argument in arguments if re.fullmatch(r"\{\w+\}", argument.text)]:
                 state.forget(word.text[1:-1], site)
                 given.remove(word)
         if may_be_a_function and name in state.functions:
@@ -477,7 +479,7 @@ class _Runner:
     def _lent(self, assignments: list[shell.Assignment]) -> dict[str, Array]:
         """The values of the assignments before a command. Each sees the earlier ones."""
         variables, lent = self.state.variables, dict[str, Array]()
-        before = {each.name: variables.get(each.name) for each in assignments}
+        before = {assignment.name: variables.get(assignment.name) for assignment in assignments}
         for each in assignments:
             self.state.assign(each.name, self._value(each), self._here())
             lent[each.name] = variables[each.name]
@@ -488,10 +490,10 @@ class _Runner:
     def _declare(self, verb: str, given: list[Word], node: shell.Command, site: Site) -> Status:
         state, values = self.state, []
         is_local = state.scopes and verb not in ("export", "readonly")
-        for each in node.assignments:
-            values.append((each.name, self._value(each), isinstance(each.value, list)))
-            if each.appends and is_local and each.name not in state.scopes[-1]:
-                state.distrust([each.name], site)
+        for assignment in node.assignments:
+            values.append((assignment.name, self._value(assignment), isinstance(assignment.value, list)))
+            if assignment.appends and is_local and assignment.name not in state.scopes[-1]:
+                state.distrust([assignment.name], site)
         assigning.declare(state, verb, given, values, site)
         return True if verb == "export" and not given else None
 

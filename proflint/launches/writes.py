@@ -42,7 +42,7 @@ class Writes(Struct):
     found: dict[Write, None] = field(default_factory=dict)
 
     def redirect(self, target: Word, folder: str | None) -> None:
-        self.found |= dict.fromkeys(Write(each, not target.doubts) for each in self._patterns(target, folder))
+        self.found |= dict.fromkeys(Write(pattern, not target.doubts) for pattern in self._patterns(target, folder))
 
     def command(self, command: Sequence[Word], inputs: Sequence[Word], folder: str | None) -> None:
         """For a command that is not followed. `inputs` are its here-documents, which may be a program."""
@@ -60,7 +60,7 @@ class Writes(Struct):
         for at, word in enumerate(arguments):
             given_as = _given_as(script, arguments, at)
             writes = self._of_argument(word, folder, is_a_writer=False)
-            self.found |= dict.fromkeys(Write(each.pattern, each.is_named, given_as) for each in writes)
+            self.found |= dict.fromkeys(Write(write.pattern, write.is_named, given_as) for write in writes)
 
     def before(self, script: str, arguments: Sequence[Word]) -> tuple[str, ...]:
         """A script that is given a file in the same way again uses it as before, and its own writes are analysed."""

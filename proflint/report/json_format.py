@@ -12,7 +12,7 @@ def render_json(findings: Sequence[Finding]) -> str:
 
 
 def render_profilers_json(profilers: Sequence[ProfilerCoverage]) -> str:
-    return json.dumps([_profiler(each) for each in profilers], indent=2)
+    return json.dumps([_profiler(profiler) for profiler in profilers], indent=2)
 
 
 def _finding(finding: Finding) -> dict[str, object]:
@@ -40,7 +40,7 @@ def _profiler(profiler: ProfilerCoverage) -> dict[str, object]:
         "started": [_location(each) for each in profiler.started],
         "stepped": [_location(each) for each in profiler.stepped],
         "stopped": [_location(each) for each in profiler.stopped],
-        "reasons": [_related(each) for each in profiler.reasons],
+        "reasons": [_related(reason) for reason in profiler.reasons],
         "sound_with_steps": profiler.sound_with_steps,
     }
 

@@ -31,7 +31,7 @@ def _needing(steps: list[int]) -> str:
 
 
 def coverage_line(profilers: Sequence[ProfilerCoverage]) -> str:
-    has_gaps = any(each.reasons for each in profilers)
+    has_gaps = any(profiler.reasons for profiler in profilers)
     return tally(profilers) + (" --show-profilers says what could not be checked." if has_gaps else "")
 
 
@@ -47,12 +47,12 @@ def notes(profiler: ProfilerCoverage) -> Iterator[tuple[str, str]]:
 
     if profiler.schedules or profiler.started:
         yield "schedule", "; or ".join(profiler.schedules) or "none, so it records everything"
-        yield from (("", each) for each in profiler.drawings)
+        yield from (("", drawing) for drawing in profiler.drawings)
         yield from [("steps", "; or ".join(profiler.steps))] if profiler.steps else []
         yield "started", places(profiler.started)
         yield from [("stepped", places(profiler.stepped))] if profiler.schedules or profiler.stepped else []
         yield "stopped", places(profiler.stopped)
-    yield from (("gap", f"{describe(each.location)}: {each.message}") for each in profiler.reasons)
+    yield from (("gap", f"{describe(reason.location)}: {reason.message}") for reason in profiler.reasons)
 
 
 def render_profilers(profilers: Sequence[ProfilerCoverage], format: str, colour: bool) -> str:
@@ -61,9 +61,11 @@ def render_profilers(profilers: Sequence[ProfilerCoverage], format: str, colour:
 
         return render_profilers_json(profilers)
     blocks = []
-    for each in profilers:
-        rows = [paint(f"{describe(each.location)}: {headline(each)}", "strong", colour)]
+    for profiler in profilers:
+        rows = [paint(f"{describe(profiler.location)}: {headline(profiler)}", "strong", colour)]
         if format == "text":
-            rows += [f"{paint(f'  {name:<9}', 'note', colour)}{printable(note)}" for name, note in notes(each)] + [""]
+            rows += [f"{paint(f'  {name:<9}', 'note', colour)}{printable(note)}" for name, note in notes(profiler)] + [
+                ""
+            ]
         blocks += rows
     return "\n".join([*blocks, tally(profilers)])

@@ -45,7 +45,9 @@ def load_proof(rule: Rule) -> Proof:
     expectation = _parse(rule.declaration.get("good"), "[good]")
     if not expectation.traces or not any(expectation.events.values()):
         raise DeclarationError("[good] in rule.toml: needs `traces` and `events`")
-    return Proof(bad, good, tuple(_parse(each, "[[bad]]") for each in symptoms), expectation, required_modules(rule))
+    return Proof(
+        bad, good, tuple(_parse(symptom, "[[bad]]") for symptom in symptoms), expectation, required_modules(rule)
+    )
 
 
 def _parse(table: object, heading: str) -> Expectation:

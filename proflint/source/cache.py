@@ -82,7 +82,7 @@ def _code_stamp() -> bytes:
     """The version alone will not do, since a hook installs proflint from any commit."""
     package = os.path.dirname(os.path.dirname(__file__))
     # Bytecode comes and goes while other runs start.
-    folders = (each for each in os.walk(package) if not each[0].endswith("__pycache__"))
+    folders = (node for node in os.walk(package) if not node[0].endswith("__pycache__"))
     files = (os.path.join(folder, name) for folder, _, names in folders for name in names)
     stamps = sorted((file, (status := os.stat(file)).st_mtime_ns, status.st_size) for file in files)
     return digest(ascii((sys.version, stamps)).encode())

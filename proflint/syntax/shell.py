@@ -223,8 +223,8 @@ def _at_the_end(statement: Statement, wrap: Callable[[Statement], Statement]) ->
 def _piped(first: Statement, others: Sequence[Statement]) -> Statement:
     # Of a chain that the grammar has put after a pipe, only the first command is in a subshell.
     later = [
-        If(Block([Statement()]), Block([each]), Statement()) if isinstance(each, Chain) else Block([each], True)
-        for each in others
+        If(Block([Statement()]), Block([other]), Statement()) if isinstance(other, Chain) else Block([other], True)
+        for other in others
     ]
     return _at_the_end(first, lambda last: Block([Block([last], is_subshell=True), *later, Statement()]))
 
@@ -477,7 +477,7 @@ class _Lowerer:
         is_text = node.type in ("regex", "word") and "$" in source
         found += [source] * (is_text and bool(re.search(r"\$(\(\(|\[)", source)))
         defaults = _DEFAULTING.finditer(source) if is_text or node.type == "expansion" else ()
-        found += (f"{'$' * len(each[1])}{each[2]}=" for each in defaults if each.start() or not is_modelled)
+        found += (f"{'$' * len(default[1])}{default[2]}=" for default in defaults if default.start() or not is_modelled)
         return ";".join(filter(None, found))
 
     def _texts(self, start: int, end: int, is_quoted: bool, escape: re.Pattern[str] | None) -> Iterator[Text]:

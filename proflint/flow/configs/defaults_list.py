@@ -161,7 +161,7 @@ class _Composer:
 def _reaches_out(node: Node) -> bool:
     listed = node.entries.get("defaults")
     defaults = map(_read_default, listed.value) if listed and isinstance(listed.value, list) else ()
-    return bool(header_of(node)) or any(each.group.startswith("/") or each.package for each in defaults)
+    return bool(header_of(node)) or any(default.group.startswith("/") or default.package for default in defaults)
 
 
 def header_of(node: Node) -> str | None:

@@ -90,6 +90,6 @@ class ConfigFiles:
 
     def candidates(self, path: str, scripts: list[str]) -> list[str]:
         """The files of the project that a path may mean. A program is started beside its script or above it."""
-        starts = [root for each in scripts for root in self._project.import_roots(os.path.dirname(each))]
+        starts = [root for script in scripts for root in self._project.import_roots(os.path.dirname(script))]
         found = dict.fromkeys(os.path.normpath(os.path.join(start, path)) for start in starts)
         return [each for each in found if any(map(Path(each).is_relative_to, starts)) and self.exists(each)]

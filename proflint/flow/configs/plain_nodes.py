@@ -56,7 +56,7 @@ def _require_small(data: object) -> None:
     for value, depth in pending:
         require_within_limits(len(pending), depth)
         children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        pending += ((each, depth + 1) for each in children)
+        pending += ((child, depth + 1) for child in children)
 
 
 def _json_keys(text: str) -> Iterator[_Place]:

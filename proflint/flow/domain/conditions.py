@@ -151,10 +151,10 @@ class Both(_Keyed):
 
 Condition = Atom | IndexTest | Not | Both
 Guard = Condition | bool
-Fact = tuple[Condition, bool]
-Facts = tuple[Fact, ...]
+Constraint = tuple[Condition, bool]
+Constraints = tuple[Constraint, ...]
 """What is known to hold on the way to some place."""
-Assumed = dict[Hashable, Fact]
+Assumed = dict[Hashable, Constraint]
 """The same by key. Branches share one, so it is replaced and never changed."""
 
 
@@ -190,7 +190,7 @@ def leaves(guard: Guard) -> tuple[Atom | IndexTest, ...]:
 
 
 def keys_in(condition: Condition) -> tuple[Hashable, ...]:
-    """Of all the facts that could decide a part of it."""
+    """Of all the constraints that could decide a part of it."""
     if type(condition) is Not:
         condition = condition.inner
     return condition.keys if type(condition) is Both else (condition.key,)
@@ -208,12 +208,12 @@ def union(first: Taint, second: Taint) -> Taint:
 @remembered
 def only_gaps(taint: Taint) -> Taint:
     """What a closer look could still find out, and why there is no more to find."""
-    return frozenset(each for each in taint if type(each) in (Gap, Doubt) or each is Origin.CALLER)
+    return frozenset(source for source in taint if type(source) in (Gap, Doubt) or source is Origin.CALLER)
 
 
 @remembered
 def only_unrun(taint: Taint) -> Taint:
-    return frozenset(each for each in taint if type(each) is Gap)
+    return frozenset(source for source in taint if type(source) is Gap)
 
 
 def varies(guard: Guard) -> bool:
@@ -237,8 +237,8 @@ def decide(guard: Guard, known: Callable[[Condition], bool | None]) -> Guard:
     return guard if left is guard.left and right is guard.right else both(left, right)
 
 
-def implied(condition: Condition, holds: bool) -> Facts:
-    """The facts that follow from taking one side of a guard."""
+def implied(condition: Condition, holds: bool) -> Constraints:
+    """The constraints that follow from taking one side of a guard."""
     if type(condition) is Not:
         condition, holds = condition.inner, not holds
     if type(condition) is Both and holds:
@@ -247,12 +247,12 @@ def implied(condition: Condition, holds: bool) -> Facts:
 
 
 def common(first: Assumed, second: Assumed) -> Assumed:
-    return {key: fact for key, fact in first.items() if key in second and second[key][1] is fact[1]}
+    return {key: constraint for key, constraint in first.items() if key in second and second[key][1] is constraint[1]}
 
 
-def depends_on(facts: Facts, source: LoopId | Origin) -> bool:
-    taints = [taint_of(condition) for condition, _ in facts]
-    return any(source in each or (source is Origin.UNSEEN and _is_out_of_sight(each)) for each in taints)
+def depends_on(constraints: Constraints, source: LoopId | Origin) -> bool:
+    taints = [taint_of(condition) for condition, _ in constraints]
+    return any(source in sources or (source is Origin.UNSEEN and _is_out_of_sight(sources)) for sources in taints)
 
 
 def _is_out_of_sight(taint: Taint) -> bool:
@@ -264,18 +264,22 @@ def has_gap(taint: Taint) -> bool:
     return Gap in map(type, taint)
 
 
-def gaps_in(facts: Facts) -> Taint:
+def gaps_in(constraints: Constraints) -> Taint:
     """What a closer look could still find out about the guards on the way to a place."""
-    return NO_TAINT.union(*(only_gaps(guard.taint) for guard, _ in facts))
+    return NO_TAINT.union(*(only_gaps(guard.taint) for guard, _ in constraints))
 
 
-def are_compatible(facts: Facts) -> bool:
+def are_compatible(constraints: Constraints) -> bool:
     """Whether they can all hold at once, as far as their own parts tell."""
-    known: dict[Condition, bool] = {fact: holds for fact, holds in facts if not isinstance(fact, Both)}
-    return all(decide(condition, known.get) is not (not holds) for condition, holds in facts)
+    known: dict[Condition, bool] = {
+        constraint: holds for constraint, holds in constraints if not isinstance(constraint, Both)
+    }
+    return all(decide(condition, known.get) is not (not holds) for condition, holds in constraints)
 
 
-def go_together(first: Facts, second: Facts) -> bool:
+def go_together(first: Constraints, second: Constraints) -> bool:
     """Whether whatever reaches one of two places reaches the other. Unrelated flags may exclude each other."""
-    one, other = ({fact for fact in facts if not varies(fact[0])} for facts in (first, second))
+    one, other = (
+        {constraint for constraint in constraints if not varies(constraint[0])} for constraints in (first, second)
+    )
     return one <= other or other <= one

@@ -9,7 +9,7 @@ FEW_CALLERS = 4
 """Up to so many files that call one function, each is run in full. It changes the cost, and no verdict."""
 
 MOST_ALTERNATIVES = 8
-MOST_FACTS = 32
+MOST_CONSTRAINTS = 32
 LARGEST_CONDITION = 16
 MOST_ITEMS_KEPT = 64
 MOST_OBJECTS_UNROLLED = 8

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from proflint.flow.domain.conditions import Atom, Condition, Facts, decide, leaves
+from proflint.flow.domain.conditions import Atom, Condition, Constraints, decide, leaves
 from proflint.flow.domain.site import Site
 
 
@@ -52,17 +52,17 @@ def decides(defaults: Iterable[str]) -> bool:
 
 
 def settings_among(defaults: Iterable[str]) -> frozenset[Setting]:
-    return frozenset(each for each in defaults if isinstance(each, Setting))
+    return frozenset(default for default in defaults if isinstance(default, Setting))
 
 
 def by_the_files(condition: Condition) -> bool | None:
     """Whether it holds with the settings as they are, if those alone decide it."""
-    atoms = (each for each in leaves(condition) if isinstance(each, Atom) and settings_among(each.defaults))
-    usual: dict[Condition, bool | None] = {each: each.usual for each in atoms}
+    atoms = (leaf for leaf in leaves(condition) if isinstance(leaf, Atom) and settings_among(leaf.defaults))
+    usual: dict[Condition, bool | None] = {atom: atom.usual for atom in atoms}
     answer = decide(condition, usual.get) if usual else None
     return answer if isinstance(answer, bool) else None
 
 
-def contradict_settings(facts: Facts) -> bool:
+def contradict_settings(constraints: Constraints) -> bool:
     """Whether a place is reached only with other settings than those in the files."""
-    return any(by_the_files(condition) is (not holds) for condition, holds in facts)
+    return any(by_the_files(condition) is (not holds) for condition, holds in constraints)

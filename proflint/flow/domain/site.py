@@ -31,7 +31,10 @@ class Site(Struct, eq=False):
     def definition(self) -> Definition:
         """The innermost function, class or module of the outline that holds it."""
         definitions = outline_of(self.document).definitions
-        return next((each for each in reversed(definitions) if each.start <= self.start < each.end), definitions[0])
+        return next(
+            (definition for definition in reversed(definitions) if definition.start <= self.start < definition.end),
+            definitions[0],
+        )
 
     def narrowed(self, start: int, end: int) -> Site:
         return Site(self.document, start, end, self.statement, self.caller)

@@ -38,12 +38,12 @@ class Store:
         cells.values[key] = value
         if value.is_scalar:
             return
-        for each in alternatives(value):
-            if not each.is_scalar:
-                cells.ever_held.setdefault(each, set()).add(key)
+        for option in alternatives(value):
+            if not option.is_scalar:
+                cells.ever_held.setdefault(option, set()).add(key)
                 for finder in self._finders:
                     if cells in finder.watched:
-                        finder.notice(each)
+                        finder.notice(option)
 
     def mark(self) -> Mark:
         """What is written from here on can be undone. Every mark ends in `undo` or in `keep`."""

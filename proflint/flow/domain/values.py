@@ -322,7 +322,7 @@ class Class(Container):
         }
 
     def visible_lineage(self) -> list[Class]:
-        return [each for each in self.lineage if isinstance(each, Class)]
+        return [ancestor for ancestor in self.lineage if isinstance(ancestor, Class)]
 
     def parts(self) -> Iterator[Value]:
         return chain(self.cells.ever_held, self.bases)
@@ -530,7 +530,7 @@ def defaults_of(*values: Value | None) -> Defaults:
         elif isinstance(value, Choice):
             found |= defaults_of(value.then, value.otherwise)
             if by_the_files(value.condition) is not None:
-                found = found.union(*(settings_among(each.defaults) for each in leaves(value.condition)))
+                found = found.union(*(settings_among(leaf.defaults) for leaf in leaves(value.condition)))
     return found
 
 

@@ -159,7 +159,7 @@ def join_texts(m: Machine, parts: list[Value]) -> Value:
 
 
 def _prints_alike(value: Value) -> bool:
-    return all(is_scalar(each) for each in alternatives(value))
+    return all(is_scalar(option) for option in alternatives(value))
 
 
 def truth(m: Machine, value: Value) -> Guard:
@@ -183,7 +183,7 @@ def truth(m: Machine, value: Value) -> Guard:
     if isinstance(value, (LightningProfiler, Plan, Function, Class, Partial, Modelled)):
         return m.fresh_condition() if isinstance(value, Modelled) and value.series() else True
     if isinstance(value, Instance) and value.cls is not None:
-        sized = any({"__len__", "__bool__"} & each.code.body.bound for each in value.cls.visible_lineage())
+        sized = any({"__len__", "__bool__"} & ancestor.code.body.bound for ancestor in value.cls.visible_lineage())
         return m.fresh_condition() if sized else True
     if isinstance(value, (Unknown, External, Unloaded)):
         return Atom(value.name if isinstance(value, External) else value, taint(value))
@@ -240,7 +240,7 @@ def compare(m: Machine, symbol: str, left: Value, right: Value) -> Guard:
         return found
     elif isinstance(right, ListObject) and is_scalar(left) and not (right.cells.exposed or right.cells.is_unreliable):
         return truth(m, m.derived("in", left, right, *right.cells.values.values(), origin=Origin.MEMBERSHIP))
-    if not all(is_scalar(each) for value in (left, right) for each in alternatives(value)):
+    if not all(is_scalar(option) for value in (left, right) for option in alternatives(value)):
         return Atom(object(), taint(m.fresh(left, right)))
     if symbol in ("==", "is") and isinstance(left, Const):
         left, right = right, left
@@ -252,7 +252,7 @@ def compare(m: Machine, symbol: str, left: Value, right: Value) -> Guard:
 def _settles_on(left: Value, right: Value) -> bool | None:
     """The answer that `left >= right` keeps once it has given it, if one side only rises and the other stays."""
     for answer, rising, fixed in ((True, left, right), (False, right, left)):
-        line, stays = as_linear(rising), not any(isinstance(each, LoopId) for each in taint(fixed))
+        line, stays = as_linear(rising), not any(isinstance(source, LoopId) for source in taint(fixed))
         if line and line.terms and all(factor > 0 for _, factor in line.terms) and stays:
             return answer
     return None

@@ -83,22 +83,24 @@ def assigned(m: Machine, names: Set[str]) -> None:
 
 def _switched_on(m: Machine, limit: _Limit) -> Defaults | None:
     """The defaults by which the limit's switches are on, or None if they may be off."""
-    guards = [expressions.test(m, each) for each in limit.switches]
-    if not all(decide(each, lambda leaf: leaf.usual if isinstance(leaf, Atom) else None) is True for each in guards):
+    guards = [expressions.test(m, switch) for switch in limit.switches]
+    if not all(decide(guard, lambda leaf: leaf.usual if isinstance(leaf, Atom) else None) is True for guard in guards):
         return None
-    return frozenset().union(*(leaf.defaults for each in guards for leaf in leaves(each)))
+    return frozenset().union(*(leaf.defaults for guard in guards for leaf in leaves(guard)))
 
 
 @remembered
 def _shapes(outermost: ir.For | ir.While) -> list[_Shape]:
-    statements = [each for each in ir.within(outermost) if isinstance(each, ir.Stmt)]
-    changed = [ir.dotted(node) for each in statements for target in _targets(each) for node in _parts(target)]
+    statements = [node for node in ir.within(outermost) if isinstance(node, ir.Stmt)]
+    changed = [ir.dotted(node) for statement in statements for target in _targets(statement) for node in _parts(target)]
     found = []
     for counter in filter(None, map(_counter, statements)):
         increment, loop = counter.increment, _loop_of(counter.increment)
         if loop is None or changed.count(ir.dotted(counter.variable)) != 1:
             continue
-        limits = [limit for each in statements for limit in _limits(each, counter) if _is_fixed(limit, changed)]
+        limits = [
+            limit for statement in statements for limit in _limits(statement, counter) if _is_fixed(limit, changed)
+        ]
         for limit in limits:
             is_passed = limit.statement.parent is loop or limit.statement in increment.siblings
             if is_passed and isinstance(limit.statement, ir.If) and not _may_skip(loop, limit.statement, increment):
@@ -118,8 +120,8 @@ def _targets(statement: ir.Stmt) -> list[ir.Expr]:
 
 
 def _parts(target: ir.Expr) -> list[ir.Expr]:
-    parts = [part for each in target.items for part in _parts(each)] if isinstance(target, ir.Display) else [target]
-    return [each for each in parts if ir.dotted(each)]
+    parts = [part for item in target.items for part in _parts(item)] if isinstance(target, ir.Display) else [target]
+    return [part for part in parts if ir.dotted(part)]
 
 
 def _counter(statement: ir.Stmt) -> _Counter | None:
@@ -136,7 +138,7 @@ def _counter(statement: ir.Stmt) -> _Counter | None:
 
 
 def _loop_of(statement: ir.Stmt) -> ir.Stmt | None:
-    return next((each for each in ir.enclosing(statement.parent) if isinstance(each, (ir.For, ir.While))), None)
+    return next((outer for outer in ir.enclosing(statement.parent) if isinstance(outer, (ir.For, ir.While))), None)
 
 
 def _is_leave(statement: ir.Part, kind: str) -> bool:
@@ -145,9 +147,9 @@ def _is_leave(statement: ir.Part, kind: str) -> bool:
 
 def _may_skip(loop: ir.Stmt, *statements: ir.Stmt) -> bool:
     """Whether a `continue` comes before one of them."""
-    last = max(each.start for each in statements)
+    last = max(statement.start for statement in statements)
     return any(
-        _is_leave(each, "continue") and each.start < last for each in ir.within(loop) if isinstance(each, ir.Stmt)
+        _is_leave(node, "continue") and node.start < last for node in ir.within(loop) if isinstance(node, ir.Stmt)
     )
 
 
@@ -160,9 +162,9 @@ def _operands(test: ir.Expr, operator: str) -> list[ir.Expr]:
 def _limits(statement: ir.Stmt, counter: _Counter) -> Iterator[_Limit]:
     """The tests of the counter by which a `while` ends, or by which an `if` leaves a loop."""
     if isinstance(statement, ir.While):
-        ways = [[each] for each in _operands(statement.test, "and")]
+        ways = [[operand] for operand in _operands(statement.test, "and")]
     elif isinstance(statement, ir.If) and _way_out(statement):
-        ways = [_operands(each, "and") for each in _operands(statement.test, "or")]
+        ways = [_operands(operand, "and") for operand in _operands(statement.test, "or")]
     else:
         return
     for tests in ways:
@@ -179,7 +181,7 @@ def _limits(statement: ir.Stmt, counter: _Counter) -> Iterator[_Limit]:
 def _is_fixed(limit: _Limit, changed: list[str]) -> bool:
     plain = ir.Constant | ir.Name | ir.Attribute | ir.Compare | ir.Binary | ir.Unary
     return all(
-        isinstance(each, plain) and ir.dotted(each) not in changed for each in ir.within(limit.value, *limit.switches)
+        isinstance(node, plain) and ir.dotted(node) not in changed for node in ir.within(limit.value, *limit.switches)
     )
 
 
@@ -193,7 +195,7 @@ def _way_out(statement: ir.Stmt) -> str:
 def _ends_all(limit: _Limit, others: list[_Limit], outermost: ir.Stmt, changed: list[str]) -> bool:
     """A `break` leaves one loop, so the loop around it needs the same test, a flag, or the inner loop's `else`."""
     if _way_out(limit.statement) != "break":
-        around = (each for each in ir.enclosing(limit.statement) if each.start > outermost.start)
+        around = (outer for outer in ir.enclosing(limit.statement) if outer.start > outermost.start)
         return _way_out(limit.statement) == "return" or not any(isinstance(each, ir.Try) for each in around)
     inner = _loop_of(limit.statement)
     if not isinstance(inner, (ir.For, ir.While)) or _loop_of(inner) is not outermost:
@@ -201,10 +203,10 @@ def _ends_all(limit: _Limit, others: list[_Limit], outermost: ir.Stmt, changed: 
     if inner.parent is outermost and inner.otherwise and _is_leave(inner.otherwise[-1], "continue"):
         return _is_leave(inner.siblings[-1], "break")
     return _sets_a_flag(limit, outermost, changed) or any(
-        outermost in (each.statement, each.statement.parent)
-        and each.excess <= limit.excess
-        and _spelling(each) in (_spelling(limit), _spelling(limit._replace(switches=())))
-        for each in others
+        outermost in (other.statement, other.statement.parent)
+        and other.excess <= limit.excess
+        and _spelling(other) in (_spelling(limit), _spelling(limit._replace(switches=())))
+        for other in others
     )
 
 
@@ -212,11 +214,11 @@ def _sets_a_flag(limit: _Limit, outermost: ir.Stmt, changed: list[str]) -> bool:
     """One by which the outer loop ends."""
     assert isinstance(limit.statement, ir.If) and isinstance(outermost, (ir.For, ir.While))
     flags = {
-        (ir.dotted(each.targets[0]), each.value.value)
-        for each in limit.statement.body
-        if isinstance(each, ir.Assign) and isinstance(each.value, ir.Constant)
+        (ir.dotted(node.targets[0]), node.value.value)
+        for node in limit.statement.body
+        if isinstance(node, ir.Assign) and isinstance(node.value, ir.Constant)
     }
-    endings = [(each.test, True) for each in outermost.body if isinstance(each, ir.If) and _way_out(each)]
+    endings = [(node.test, True) for node in outermost.body if isinstance(node, ir.If) and _way_out(node)]
     endings += [(outermost.test, False)] if isinstance(outermost, ir.While) else []
     for test, holds in endings:
         flag = test.operand if isinstance(test, ir.Unary) and test.operator == "not" else test
@@ -228,6 +230,6 @@ def _sets_a_flag(limit: _Limit, outermost: ir.Stmt, changed: list[str]) -> bool:
 def _spelling(limit: _Limit) -> list[object]:
     nodes = ir.within(limit.value, *limit.switches)
     return [
-        each.value if isinstance(each, ir.Constant) else ir.dotted(each) or getattr(each, "operator", "")
-        for each in nodes
+        node.value if isinstance(node, ir.Constant) else ir.dotted(node) or getattr(node, "operator", "")
+        for node in nodes
     ]

@@ -113,7 +113,7 @@ def decorate(m: Machine, decorator: Value, subject: Value, arguments: Arguments)
 
 def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> Value:
     values = arguments.values()
-    if settings := [each for each in values if each.is_loaded]:
+    if settings := [value for value in values if value.is_loaded]:
         if gaps(callee) and slicing.is_followed(m, *settings):
             m.need(callee)
         escape(m, *settings, why=gaps(callee))
@@ -122,7 +122,7 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
     for path in m.checkpoints.values.keys() & map(identity, values) if m.checkpoints.values else ():
         m.store.write(m.checkpoints, path, Unknown())  # The call may rewrite the file.
     if m.seen.open_profilers > 0:
-        m.seen.unknown_callees |= {each: arguments.site for each in gaps(callee) if isinstance(each, Gap)}
+        m.seen.unknown_callees |= {source: arguments.site for source in gaps(callee) if isinstance(source, Gap)}
     escape(m, *([] if isinstance(callee, Unknown) else [callee]), *values)
     m.work(work_of_method("forward" if not name and getattr(callee, "is_module", False) else name))
     # What an unknown model returns is not worth a look at the model. What a method or a decorator returns is.
@@ -182,7 +182,7 @@ def _call_cached(m: Machine, function: Function, arguments: Arguments) -> Value 
     m.store.write(cache, key, result)
     if function.code.definition:
         m.seen.cached[function.code.definition, result] = None
-    if may_run or not all(isinstance(each, (Const, Instance)) for each in arguments.values()):
+    if may_run or not all(isinstance(argument, (Const, Instance)) for argument in arguments.values()):
         escape(m, result)  # There is no telling which calls share it.
     return result
 
@@ -271,8 +271,8 @@ def as_entry_point(m: Machine, function: Function, receiver: Value | None = None
     start = function.code.name_start
     given = Arguments(Site(function.scope.document, start, start), [receiver] if receiver else [])
     result = run_function(m, enter(m, function, _unknown_arguments(function, given)))
-    m.seen.outlives_the_entry |= not receiver and any(isinstance(each, External) for each in alternatives(result))
-    hand_to_users(m, *(each for each in alternatives(result) if each is not receiver))
+    m.seen.outlives_the_entry |= not receiver and any(isinstance(option, External) for option in alternatives(result))
+    hand_to_users(m, *(option for option in alternatives(result) if option is not receiver))
 
 
 def hand_to_users(m: Machine, *values: Value) -> None:

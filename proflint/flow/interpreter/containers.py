@@ -138,7 +138,7 @@ def _outlasts_exposure(m: Machine, holder: DictObject, entry: Const | Plan) -> b
 def lose_track_of(m: Machine, *values: Value) -> None:
     """For when the program gets one of them as an unknown value."""
     escape(m, *values)
-    m.seen.loose.update({each: None for each in reachable(values) if isinstance(each, DictObject) and each.is_loaded})
+    m.seen.loose.update({part: None for part in reachable(values) if isinstance(part, DictObject) and part.is_loaded})
 
 
 def measure(m: Machine, value: Value, site: Site) -> Series:

@@ -21,7 +21,7 @@ from proflint.flow.domain.conditions import (
     union,
     varies,
 )
-from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_FACTS
+from proflint.flow.domain.limits import MOST_ALTERNATIVES, MOST_CONSTRAINTS
 from proflint.flow.domain.settings import settings_among
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.store import Changes, read
@@ -105,7 +105,7 @@ def branch(m: Machine, guard: Guard, then: Action, otherwise: Action | None = No
         leaves_own_loop = last.kind == "return" and "continue" in m.frame.targets
         is_exit_test = leaves_own_loop or last.kind in ("break", "finish", "raise", "exit")
         is_assertion_in_handler = last.kind == "raise" and m.handling is not None  # Every call of it gets past.
-        if is_assertion_in_handler or (is_exit_test if varies(guard) else len(m.assumed) > MOST_FACTS):
+        if is_assertion_in_handler or (is_exit_test if varies(guard) else len(m.assumed) > MOST_CONSTRAINTS):
             going_on.assumed = m.assumed
     return _rejoin(m, [(True, going_on)])
 
@@ -236,15 +236,15 @@ def landing(m: Machine, name: str, body: Action) -> Value:
     nodes, value = capture(m, body)
     frame.targets = outer_targets
     departures = m.departures[first_departure:]
-    arrivals = departures and [each for each in departures if each.target is target]
+    arrivals = departures and [departure for departure in departures if departure.target is target]
     if not arrivals:
         m.store.keep(target.mark)
         m.emit(*nodes)
         if value is None:
             raise PathEnds
         return value
-    m.departures[first_departure:] = [each for each in departures if each.target is not target]
-    outcomes = [(each.guard, Outcome([], each.value, each.changes, each.assumed)) for each in arrivals]
+    m.departures[first_departure:] = [departure for departure in departures if departure.target is not target]
+    outcomes = [(arrival.guard, Outcome([], arrival.value, arrival.changes, arrival.assumed)) for arrival in arrivals]
     outcomes.append((True, Outcome([], value, m.store.undo(target.mark), m.assumed)))
     if nodes and isinstance(nodes[-1], Jump) and nodes[-1].label is target.label:
         nodes.pop()
@@ -283,11 +283,11 @@ def protected(m: Machine, body: Action, cleanup: Action, survives_raising: bool 
     first_departure = len(m.departures)
     outcome = explore(m, body)
     departures = m.departures[first_departure:]
-    leaving = [each for each in departures if not each.suspends]
+    leaving = [departure for departure in departures if not departure.suspends]
     if outcome.value is None and departures and not leaving:
         m.emit(*outcome.nodes)
         raise PathEnds
-    ways_out = [(each.guard, Outcome([], NONE, each.changes, each.assumed)) for each in leaving]
+    ways_out = [(departure.guard, Outcome([], NONE, departure.changes, departure.assumed)) for departure in leaving]
     if outcome.value is not None or not leaving:
         ways_out.append((True, Outcome([], NONE, outcome.changes, outcome.assumed)))
     _rejoin(m, ways_out)
@@ -320,6 +320,6 @@ def attempt(m: Machine, body: Action, recovery: Action, caught: frozenset[str] =
 
     recovered = explore(m, recover)
     for outcome in (done, recovered):
-        outcome.assumed = {key: fact for key, fact in outcome.assumed.items() if key is not succeeded.key}
+        outcome.assumed = {key: constraint for key, constraint in outcome.assumed.items() if key is not succeeded.key}
     _emit_if_of_interest(m, Attempt(done.nodes, recovered.nodes))
     _rejoin(m, [(succeeded, done), (True, recovered)])

@@ -36,7 +36,7 @@ GROWING_METHODS = frozenset({"append", "extend", "insert", "add"})
 
 def profilers_in(m: Machine, *values: Value) -> list[Profiler]:
     return (
-        [each for each in m.profiler_finder.leading(values) if isinstance(each, Profiler)] if m.tracks_objects else []
+        [part for part in m.profiler_finder.leading(values) if isinstance(part, Profiler)] if m.tracks_objects else []
     )
 
 
@@ -69,7 +69,7 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
     if not objects:
         return
     reached = reachable(objects, lambda each: not (is_code(each) and each.is_exposed))
-    if lists := [each for each in reached if type(each) is ListObject and not each.cells.is_unreliable]:
+    if lists := [part for part in reached if type(part) is ListObject and not part.cells.is_unreliable]:
         # A list that is only held by what escapes is seldom changed, unless it waits to be filled.
         may_fill = any(isinstance(each, DictObject) for each in objects) or any(map(_fills_lists, reached))
         for each in lists:
@@ -90,7 +90,7 @@ def escape(m: Machine, *values: Value, members: Members = ANY_MEMBER, why: Taint
             if "step" in possible and profiler.counter and m.handling is None:
                 profiler.counter.exposed = True
             kind: EventKind = "escape" if possible else "inspect"
-            m.emit(Event(kind, profiler, place, "stored", m.facts, possible=possible, thread=m.thread))
+            m.emit(Event(kind, profiler, place, "stored", m.constraints, possible=possible, thread=m.thread))
 
 
 def reflect(m: Machine, value: Value) -> list[Value]:
@@ -113,7 +113,7 @@ def constants_in(scope: Scope) -> list[str]:
         for name, value in scope.cells.values.items()
         if isinstance(name, str)
         and not name.startswith("__")
-        and all(isinstance(each, Const) for each in alternatives(value))
+        and all(isinstance(option, Const) for option in alternatives(value))
     ]
 
 

@@ -186,7 +186,7 @@ def _is_gather(callee: Value) -> bool:
 def _as_task(m: Machine, coroutine: ir.Expr) -> Value:
     """It is run where it is called. In truth it runs later, in turns with the code that follows, and need never end."""
     outcome = control.explore(m, lambda: evaluate(m, coroutine))
-    escape(m, *dict.fromkeys(each.profiler for each in events_of_older_profilers(outcome.nodes)))
+    escape(m, *dict.fromkeys(event.profiler for event in events_of_older_profilers(outcome.nodes)))
     m.store.apply(outcome.changes)
     m.emit(*(outcome.nodes if outcome.value else [Maybe(m.fresh_condition(), outcome.nodes, [])]))
     return outcome.value or m.fresh()

@@ -77,10 +77,10 @@ class Field(Struct):
 
 def generating_class(cls: Class, is_inherited: bool = False) -> Class | None:
     """The class whose generated `__init__` a call runs. One that `super()` reaches lies past those written by hand."""
-    for each in cls.visible_lineage():
-        if "__init__" not in each.code.body.bound and each.is_dataclass:
-            return each
-        if "__init__" in each.code.body.bound and not is_inherited:
+    for ancestor in cls.visible_lineage():
+        if "__init__" not in ancestor.code.body.bound and ancestor.is_dataclass:
+            return ancestor
+        if "__init__" in ancestor.code.body.bound and not is_inherited:
             break
     return None
 
@@ -134,7 +134,7 @@ def parameters_of(m: Machine, callee: Value) -> list[Field]:
 def declared_by(cls: Class) -> list[Field]:
     """In the order of `__init__`. Of a dataclass, only the bases that are dataclasses count."""
     lineage, found = cls.visible_lineage(), {}
-    for base in reversed([each for each in lineage if each.is_dataclass] or lineage):
+    for base in reversed([ancestor for ancestor in lineage if ancestor.is_dataclass] or lineage):
         for name, statement, marks in _declarations(base.code):
             site = Site(base.document, statement.start, statement.end, statement)
             found[name] = Field(name, cls, site, statement.annotation, marks)

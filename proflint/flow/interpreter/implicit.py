@@ -23,12 +23,15 @@ def may_share_instances(statement: ir.DefineClass) -> bool:
     """Whether calling the class may give an object that others hold already."""
     if statement.metaclass is not None and ir.last_name(statement.metaclass) != "ABCMeta":
         return True
-    names = (each.name if isinstance(each, ir.Call) else ir.last_name(each) for each in statement.decorators)
+    names = (
+        decorator.name if isinstance(decorator, ir.Call) else ir.last_name(decorator)
+        for decorator in statement.decorators
+    )
     return "__new__" in statement.code.body.bound or any(map(is_sharing_name, names))
 
 
 def on_creation(m: Machine, instance: Instance, cls: Class) -> None:
-    if any(each.may_share_instances for each in cls.visible_lineage()):
+    if any(ancestor.may_share_instances for ancestor in cls.visible_lineage()):
         escape(m, instance)
     else:
         _expose_to(m, instance, _AT_ANY_TIME)
@@ -44,10 +47,10 @@ def on_comparison(m: Machine, *operands: Value) -> None:
 
 
 def _expose_to(m: Machine, value: Value, methods: tuple[str, ...]) -> None:
-    for each in alternatives(value):
-        cls = each.cls if isinstance(each, Instance) else None
+    for option in alternatives(value):
+        cls = option.cls if isinstance(option, Instance) else None
         if cls is not None and any(_may_act(objects.class_attribute(cls, name)) for name in methods):
-            escape(m, each)
+            escape(m, option)
 
 
 def _may_act(method: Value) -> bool:

@@ -78,7 +78,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
     loop.gaps = series.taint if series else NO_TAINT
     loop.may_end_by_raising = may_raise or (bool(m.caught) and RAISED in loop.jumps)
     loop.divides_a_batch = series is not None and series.is_a_batch
-    loop.facts = m.facts if loop.work & WorkKind.BACKWARD else ()
+    loop.constraints = m.constraints if loop.work & WorkKind.BACKWARD else ()
     loop.budget = m.budgets.get(site.statement) if role in ("plain", "loader") else None
     if series and isinstance(series.owner, Modelled) and not loop.jumps:
         series.owner.iterated(m, index, site, widening.start, outcome.changes)
@@ -89,7 +89,7 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
     departures = m.departures[first_departure:]
     for departure in departures:
         # What held in the last iteration guards nothing that comes after the loop.
-        departure.assumed = _without_facts(departure.assumed, about=index)
+        departure.assumed = _without_constraints(departure.assumed, about=index)
     if any(isinstance(node, Maybe) and node.jumps and Origin.FILES in taint_of(node.guard) for node in loop.body):
         # A search for a free name may end elsewhere each time.
         for departure in departures:
@@ -105,12 +105,12 @@ def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: 
         raise PathEnds
     if count is None or outcome.value is None:
         raise PathEnds
-    m.assumed = _without_facts(outcome.assumed, about=index)
+    m.assumed = _without_constraints(outcome.assumed, about=index)
     m.store.apply(outcome.changes if count.exact is None else _at_index(outcome.changes, index, count.exact - 1))
 
 
-def _without_facts(assumed: Assumed, about: LoopId) -> Assumed:
-    return {key: fact for key, fact in assumed.items() if about not in fact[0].taint}
+def _without_constraints(assumed: Assumed, about: LoopId) -> Assumed:
+    return {key: constraint for key, constraint in assumed.items() if about not in constraint[0].taint}
 
 
 def _index_at_exit(loop: Loop) -> int | None:

@@ -18,9 +18,9 @@ from proflint.flow.domain.conditions import (
     Atom,
     Both,
     Condition,
+    Constraint,
+    Constraints,
     Doubt,
-    Fact,
-    Facts,
     Gap,
     Guard,
     LoopId,
@@ -146,7 +146,7 @@ class Labelled(NamedTuple):
 
     profiler: LightningProfiler
     model: Value
-    facts: Facts
+    constraints: Constraints
     rounds: Count | None
     """For a hook that first comes before any batch has run, how often it comes."""
 
@@ -225,8 +225,8 @@ class Observations(Struct, eq=False):
     """Whether code of the project was imported by a string, which no footprint follows."""
     loaded: list[Scope] = field(default_factory=list)
     """The modules of the project that the pass could read."""
-    flips: set[Fact] = field(default_factory=set)
-    """The facts that hold only if a constant in the source is changed."""
+    flips: set[Constraint] = field(default_factory=set)
+    """The constraints that hold only if a constant in the source is changed."""
     switches: dict[Value, Unknown] = field(default_factory=dict)
     carried: dict[tuple[int, int], list[Carried] | None] = field(default_factory=dict)
     """By context and place, what a loop was last found to take from one iteration to the next."""
@@ -352,14 +352,14 @@ class Machine:
         return result
 
     def assume(self, condition: Condition, holds: bool = True) -> None:
-        for fact in conditions.implied(condition, holds):
-            subject, key = fact[0], fact[0].key
-            self.assumed = {**self.assumed, key: fact}
+        for constraint in conditions.implied(condition, holds):
+            subject, key = constraint[0], constraint[0].key
+            self.assumed = {**self.assumed, key: constraint}
             if type(subject) is Both and len(subject.leaves) == 2:
                 self._exclusions.setdefault(subject.left.key, {})[key] = subject.right
                 self._exclusions.setdefault(subject.right.key, {})[key] = subject.left
             # Of two things that do not both hold, one rules out the other.
-            if others := self._exclusions.get(key if fact[1] else (key,)):
+            if others := self._exclusions.get(key if constraint[1] else (key,)):
                 for pair, other in others.items():
                     if pair in self.assumed and self.decide(other) is other:
                         self.assume(other, False)
@@ -372,13 +372,19 @@ class Machine:
         return conditions.decide(guard, self._known)
 
     def _known(self, condition: Condition) -> bool | None:
-        fact = self.assumed.get(condition.key)
-        return None if fact is None else fact[1]
+        constraint = self.assumed.get(condition.key)
+        return None if constraint is None else constraint[1]
 
     @property
-    def facts(self) -> Facts:
+    def constraints(self) -> Constraints:
         """That nothing has raised so far guards nothing."""
-        return tuple([fact for key, fact in self.assumed.items() if type(key) is not NothingRaised or not fact[1]])
+        return tuple(
+            [
+                constraint
+                for key, constraint in self.assumed.items()
+                if type(key) is not NothingRaised or not constraint[1]
+            ]
+        )
 
     def as_switch(self, constant: Const) -> Unknown:
         """From its first test on, the constant is unknown wherever it is read: it may also be a count or an option."""
@@ -414,7 +420,7 @@ class Machine:
     ) -> None:
         self.seen.open_profilers += {"start": 1, "stop": -1 if method == "__exit__" else 0}.get(kind, 0)
         self.output.append(
-            Event(kind, profiler, arguments, method, self.facts, path, self.expects_failure, thread=self.thread)
+            Event(kind, profiler, arguments, method, self.constraints, path, self.expects_failure, thread=self.thread)
         )
 
     def change_unseen_state(self) -> None:
@@ -424,7 +430,7 @@ class Machine:
     def pass_over(self, gap: Gap) -> None:
         if self.demanded and gap.file != self.home and gap.file not in self.seen.within_helpers:
             helpers = (code for code, _ in self.active if code.definition and code.definition not in self.known.slice)
-            if any(gap_of(each.outlined) in self.demanded for each in helpers):
+            if any(gap_of(helper.outlined) in self.demanded for helper in helpers):
                 self.seen.within_helpers.add(gap.file)
         if self.is_importing:
             self.passed_over_by_imports.add(gap)
@@ -433,8 +439,8 @@ class Machine:
         """The functions of the project that could reach these cells, and have yet to be asked for."""
         if self.is_scouting:
             return NO_TAINT
-        gaps = (each for each in cells.gaps if isinstance(each, Gap) and each not in self.demanded)
-        symbols = ((each, self.known.index.resolve(*each)) for each in gaps)
+        gaps = (source for source in cells.gaps if isinstance(source, Gap) and source not in self.demanded)
+        symbols = ((source, self.known.index.resolve(*source)) for source in gaps)
         return frozenset(gap for gap, (file, path) in symbols if file and Gap(file, path) not in self.demanded)
 
     def need(self, *values: Value) -> None:
@@ -453,5 +459,5 @@ class Machine:
 
     def use(self, kind: UseKind, arguments: Arguments, subject: Value | None = None, name: str = "") -> None:
         forgiven = self.frame.caught & {"AttributeError", "TypeError"}
-        is_hedged = self.is_hedged or bool(forgiven) or conditions.depends_on(self.facts, Origin.VERSION)
-        self.record(Use(kind, arguments, subject, name, is_hedged, self.facts))
+        is_hedged = self.is_hedged or bool(forgiven) or conditions.depends_on(self.constraints, Origin.VERSION)
+        self.record(Use(kind, arguments, subject, name, is_hedged, self.constraints))

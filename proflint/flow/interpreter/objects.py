@@ -130,7 +130,10 @@ def define_class(m: Machine, code: ir.Code, bases: list[Value]) -> Class:
 
 def _lineage(cls: Class) -> list[Value]:
     """Depth first, keeping the last of each repeat: Python's order for all but contrived hierarchies."""
-    chain = [cls, *(each for base in cls.bases for each in (base.lineage if isinstance(base, Class) else [base]))]
+    chain = [
+        cls,
+        *(ancestor for base in cls.bases for ancestor in (base.lineage if isinstance(base, Class) else [base])),
+    ]
     return list(reversed(dict.fromkeys(reversed(chain))))
 
 
@@ -150,11 +153,11 @@ def load_bases(m: Machine, cls: Class) -> None:
 
 def class_attribute(cls: Class, name: str, after: Class | None = None) -> Value:
     lineage = cls.lineage[cls.lineage.index(after) + 1 :] if after in cls.lineage else cls.lineage
-    for each in lineage:
-        if isinstance(each, Class):
-            if name in each.cells.values:
-                return each.cells.values[name]
-        elif not is_passive_base(each):
+    for ancestor in lineage:
+        if isinstance(ancestor, Class):
+            if name in ancestor.cells.values:
+                return ancestor.cells.values[name]
+        elif not is_passive_base(ancestor):
             break  # An unseen base may define it first.
     return UNBOUND
 
@@ -191,7 +194,7 @@ def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
             # Reading from None raises, so that alternative goes no further.
             present = without(owner, is_none)
             # Code that holds either kind of profiler has its own way of telling them apart.
-            kinds = {each.api if isinstance(each, Profiler) else None for each in alternatives(present)}
+            kinds = {option.api if isinstance(option, Profiler) else None for option in alternatives(present)}
             if len(kinds - {None}) > 1:
                 m.need(present)
             with m.using(
@@ -215,7 +218,7 @@ def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
 
 def _class_value(m: Machine, cls: Class, name: str) -> Value:
     value = m.narrow(class_attribute(cls, name))
-    is_unreliable = isinstance(value, Const) and any(each.cells.is_unreliable for each in cls.visible_lineage())
+    is_unreliable = isinstance(value, Const) and any(ancestor.cells.is_unreliable for ancestor in cls.visible_lineage())
     return m.derived((".", name), cls, origin=Origin.UNSEEN) if is_unreliable else value
 
 
@@ -272,15 +275,15 @@ def _may_have_changed(instance: Instance, name: str, value: Value) -> bool:
 @remembered
 def _assigned_later(cls: Class) -> frozenset[str] | None:
     """The attributes that its methods assign once an object is built, or None if it has no such methods."""
-    methods = [code for each in cls.visible_lineage() for code in each.code.body.children]
+    methods = [code for ancestor in cls.visible_lineage() for code in ancestor.code.body.children]
     methods = [code for code in methods if code.name not in ("__init__", "__post_init__")]
-    return frozenset[str]().union(*(each.mentions.assigned_attributes for each in methods)) if methods else None
+    return frozenset[str]().union(*(method.mentions.assigned_attributes for method in methods)) if methods else None
 
 
 def _forget_scalars(m: Machine, value: Value, why: Taint) -> Value:
     if isinstance(value, Choice):
         either = Atom(object(), value.condition.taint & {Origin.HANDLER} | frozenset(m.loops))
-        return choose(m, either, *(_forget_scalars(m, each, why) for each in value.parts()))
+        return choose(m, either, *(_forget_scalars(m, part, why) for part in value.parts()))
     if not is_scalar(value):
         return value
     return m.fresh(value if isinstance(value, Unknown) else Unknown(why), origin=Origin.UNSEEN)
@@ -360,4 +363,4 @@ def _is_private_twice(cls: Class | None, name: str) -> bool:
     """Python gives each class its own `__name`, where the analysis has one for all."""
     if cls is None or not name.startswith("__") or name.endswith("__"):
         return False
-    return sum(name in each.code.mentions.assigned_attributes for each in cls.visible_lineage()) > 1
+    return sum(name in ancestor.code.mentions.assigned_attributes for ancestor in cls.visible_lineage()) > 1

@@ -45,7 +45,7 @@ DRIVING_METHODS = frozenset({"start", "__enter__", "step", "stop", "__exit__"})
 
 @remembered
 def members_in(footprint: Footprint) -> Members:
-    return frozenset(each.name for each in until_exit(footprint))
+    return frozenset(operation.name for operation in until_exit(footprint))
 
 
 @remembered
@@ -54,7 +54,7 @@ def effects_of(members: Members) -> Possible:
 
 
 def is_box(value: Value) -> bool:
-    return any(isinstance(each, (Items, ListObject, DictObject)) for each in alternatives(value))
+    return any(isinstance(option, (Items, ListObject, DictObject)) for option in alternatives(value))
 
 
 def possible_through(m: Machine, values: Sequence[Value], members: Members) -> dict[Profiler, Possible]:
@@ -99,7 +99,7 @@ def may_be_read(m: Machine, profiler: Profiler) -> bool:
     """False if all that the project does to it is to drive it. Printing an autograd profiler reads it too."""
     if profiler.built_in is None or m.seen.calls_by_name or profiler.api != "profile" or not is_none(profiler.handler):
         return True
-    return any(each.name not in DRIVING_METHODS for each in footprint_of(m, profiler))
+    return any(operation.name not in DRIVING_METHODS for operation in footprint_of(m, profiler))
 
 
 def _onward(
@@ -110,7 +110,7 @@ def _onward(
         case Choice() | Items() | ListObject() | DictObject():
             yield from ((part, used) for part in value.parts())
         case Function():
-            yield from ((each, ANY_MEMBER) for each in value.defaults.values())
+            yield from ((default, ANY_MEMBER) for default in value.defaults.values())
             for name, held in value.free_variables().items():
                 if held in leading:
                     members = members_in(footprints.of_variable(value.code, name, is_box(held)))
@@ -130,7 +130,7 @@ def _onward(
                     members = members_in(footprints.of_attribute(cls.code.definition, str(key), methods, is_box(held)))
                     # A base that cannot be seen may know the attribute. One that can be called is like a method.
                     is_offered = has_unseen_base(cls) or (OFFERED in used and not str(key).startswith("_"))
-                    is_callable = any(isinstance(each, (Function, Partial, Method)) for each in alternatives(held))
+                    is_callable = any(isinstance(option, (Function, Partial, Method)) for option in alternatives(held))
                     yield held, ANY_MEMBER if is_callable else members | ({OFFERED} if is_offered else set())
             yield from ((each, used) for each in ([cls] if isinstance(value, Instance) else cls.bases))
         case _:

@@ -6,7 +6,7 @@ from typing import Any
 
 from proflint.flow.domain.conditions import SETTINGS, negate, taint_of
 from proflint.flow.domain.hints import is_profiling_name
-from proflint.flow.domain.limits import MOST_FACTS, MOST_OBJECTS_UNROLLED
+from proflint.flow.domain.limits import MOST_CONSTRAINTS, MOST_OBJECTS_UNROLLED
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -153,7 +153,7 @@ def _assert(m: Machine, statement: ir.Assert) -> None:
     guard, message = expressions.test(m, statement.test), statement.message
     if message:
         control.branch(m, negate(guard), lambda: expressions.evaluate(m, message))
-    if not isinstance(guard, bool) and taint_of(guard) <= SETTINGS and len(m.assumed) < MOST_FACTS:
+    if not isinstance(guard, bool) and taint_of(guard) <= SETTINGS and len(m.assumed) < MOST_CONSTRAINTS:
         m.assume(guard)
 
 
@@ -225,7 +225,7 @@ def _for(m: Machine, statement: ir.For) -> None:
             if _changes_length(m, source, partial(iteration, item)):
                 escape(m, source)
         iterable = containers.contents(m, expressions.evaluate(m, statement.iterable))
-        if isinstance(iterable, Choice) and any(_is_worth_unrolling(each) for each in iterable.parts()):
+        if isinstance(iterable, Choice) and any(_is_worth_unrolling(part) for part in iterable.parts()):
             control.for_each_alternative(m, iterable, over)
         else:
             over(iterable)
@@ -245,7 +245,7 @@ def _iterated_lists(m: Machine, source: ir.Expr) -> list[ListObject]:
         if ir.dotted(source)
         else ()
     )
-    return [each for each in values if isinstance(each, ListObject) and not isinstance(length_of(each), Unknown)]
+    return [value for value in values if isinstance(value, ListObject) and not isinstance(length_of(value), Unknown)]
 
 
 def _changes_length(m: Machine, source: ListObject, iteration: control.Action) -> bool:
@@ -317,7 +317,7 @@ def _may_swallow(manager: Value, written: ir.Expr, block: ir.With) -> bool:
     """Whether the program may go on after an exception in the block."""
     if isinstance(written, ir.Call) and written.name == "suppress":
         return True
-    is_own = any(isinstance(each, (Unknown, Instance, managers.GeneratorManager)) for each in alternatives(manager))
+    is_own = any(isinstance(option, (Unknown, Instance, managers.GeneratorManager)) for option in alternatives(manager))
     return is_own and _raises(block)
 
 
@@ -370,7 +370,7 @@ def _imports_the_profiler(statement: ir.Try) -> bool:
 def _forgiven(statement: ir.Try) -> frozenset[str]:
     """A broad `except` around a few lines is aimed at them; around a whole program it is not."""
     is_aimed = statement.caught & {"Exception", "BaseException"} and len(statement.body) <= 2
-    is_simple = all(isinstance(each, (ir.Assign, ir.AugmentedAssign, ir.Leave)) for each in statement.body)
+    is_simple = all(isinstance(node, (ir.Assign, ir.AugmentedAssign, ir.Leave)) for node in statement.body)
     return statement.caught | {"AttributeError"} if is_aimed and is_simple else statement.caught
 
 

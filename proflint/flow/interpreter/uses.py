@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from proflint.flow.domain.limits import MOST_FACTS
+from proflint.flow.domain.limits import MOST_CONSTRAINTS
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     BASE,
@@ -30,17 +30,17 @@ from proflint.syntax import ir
 
 
 def bare_expression(m: Machine, value: Value, site: Site) -> None:
-    for each in alternatives(value):
-        if isinstance(each, Method) and isinstance(each.receiver, Profiler):
-            m.event("mention", each.receiver, Arguments(site), each.name)
+    for option in alternatives(value):
+        if isinstance(option, Method) and isinstance(option.receiver, Profiler):
+            m.event("mention", option.receiver, Arguments(site), option.name)
     printed(m, [value], site)
 
 
 def printed(m: Machine, values: Iterable[Value], site: Site) -> None:
     for value in values:
-        for each in alternatives(value):
-            if isinstance(each, Modelled):
-                each.printed(m, site)
+        for option in alternatives(value):
+            if isinstance(option, Modelled):
+                option.printed(m, site)
 
 
 def kept(m: Machine, value: Value, how: str) -> None:
@@ -56,16 +56,18 @@ def maybe_absent(m: Machine, value: Value, site: Site, *, none_fails: bool) -> N
     if not isinstance(value, Choice) or not m.tracks_objects or m.is_hedged:
         return
     value = m.narrow(value)
-    present = [each for each in alternatives(value) if each is not UNBOUND and not (none_fails and is_none(each))]
-    is_remembered = len(m.assumed) < MOST_FACTS
+    present = [
+        option for option in alternatives(value) if option is not UNBOUND and not (none_fails and is_none(option))
+    ]
+    is_remembered = len(m.assumed) < MOST_CONSTRAINTS
     if isinstance(value, Choice) and len(present) == 1 and isinstance(present[0], Profiler) and is_remembered:
-        m.record(Absence(present[0], site, value.condition, m.facts, is_none=none_fails))
+        m.record(Absence(present[0], site, value.condition, m.constraints, is_none=none_fails))
 
 
 def ruled_out(m: Machine, test: ir.If, side: bool) -> None:
     """A block that this caller's constants rule out may use a profiler for another caller."""
     values = (m.frame.scope.owner_of(name).cells.values.get(name) for name in _names_in(test, side))
-    for profiler in profilers_in(m, *(each for each in values if isinstance(each, (Profiler, Instance, Choice)))):
+    for profiler in profilers_in(m, *(value for value in values if isinstance(value, (Profiler, Instance, Choice)))):
         m.event("inspect", profiler, profiler.arguments, "ruled out")
 
 

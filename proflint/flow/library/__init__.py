@@ -160,7 +160,7 @@ def _call_inherited(m: Machine, instance: Instance, name: str, arguments: Argume
     if result := threads.call_inherited(m, instance, name, arguments):
         return result
     # A function given to `apply` or to `register_forward_hook` is called with the module.
-    is_called_back = any(isinstance(each, (Function, Partial)) for each in arguments.values())
+    is_called_back = any(isinstance(argument, (Function, Partial)) for argument in arguments.values())
     escape(m, *arguments.values(), *([instance] if is_called_back else []))
     if name in _RETURNING_SELF:
         return instance
@@ -208,8 +208,8 @@ def call_method(m: Machine, receiver: Value, name: str, arguments: Arguments) ->
     if is_settings(receiver) and name in _READING_A_SETTING:
         # All but `get` are configparser's, and those take a section before the key.
         keys = [
-            text(each)
-            for each in arguments.positional[: 1 if name == "get" and "fallback" not in arguments.keywords else 2]
+            text(argument)
+            for argument in arguments.positional[: 1 if name == "get" and "fallback" not in arguments.keywords else 2]
         ]
         if keys and all(keys):
             return reduce(lambda owner, key: objects.unknown_attribute(m, owner, str(key)), keys, cast(Value, receiver))

@@ -48,7 +48,7 @@ class _TooTangled(Exception):
 
 
 def histories(timeline: Timeline) -> list[History]:
-    return [each for each in with_unreached(timeline) if each.moments]
+    return [history for history in with_unreached(timeline) if history.moments]
 
 
 def with_unreached(timeline: Timeline) -> list[History]:
@@ -66,14 +66,16 @@ def _replayed(timeline: Timeline) -> list[History]:
     found = {
         profiler: History(profiler, events, timeline.elsewhere.get(profiler))
         for profiler, events in occurrences.items()
-        if profiler not in timeline.shared and any(each.event.kind == "create" for each in events)
+        if profiler not in timeline.shared and any(event.event.kind == "create" for event in events)
     }
     for record in timeline.records:
         if isinstance(record, HandlerRun) and record.profiler in found:
             found[record.profiler].handler_runs.append(record)
     for history in found.values():
         built = _assumptions(history, ("create",))
-        history.occurrences = [o for o in history.occurrences if all(built.get(c, it) == it for c, it in o.event.facts)]
+        history.occurrences = [
+            o for o in history.occurrences if all(built.get(c, it) == it for c, it in o.event.constraints)
+        ]
         history.defaults |= history.budget.defaults if history.budget else NO_DEFAULTS
         try:
             visits = MOST_REPLAYED_NODES + REPLAYED_NODES_PER_EVENT * len(history.occurrences)
@@ -98,7 +100,7 @@ def _assumptions(history: History, kinds: tuple[EventKind, ...]) -> dict[Conditi
     """Profiling is on: the guards on the way to building and to starting the profiler hold."""
     assumed = {}
     for kind in kinds:
-        paths = [set(each.event.facts) for each in history.events(kind)]
+        paths = [set(occurrence.event.constraints) for occurrence in history.events(kind)]
         shared = set.intersection(*paths) if paths else set()
         assumed.update({condition: answer for condition, answer in shared if not varies(condition)})
     return assumed
@@ -241,10 +243,14 @@ class _Replay:
 
     def _moment(self, event: Event, state: State) -> Moment:
         guards = (
-            leaf for condition, _ in event.facts if varies(condition) for leaf in leaves(condition) if varies(leaf)
+            leaf
+            for condition, _ in event.constraints
+            if varies(condition)
+            for leaf in leaves(condition)
+            if varies(leaf)
         )
         is_certain = all(
-            isinstance(each, IndexTest) and indexes.holds(each, self._indexes) is not None for each in guards
+            isinstance(guard, IndexTest) and indexes.holds(guard, self._indexes) is not None for guard in guards
         )
         return Moment(event, state, self._repeats, self._sweeps and is_certain, self._is_accident, is_certain)
 
@@ -339,9 +345,11 @@ class _Replay:
     def _loop(self, loop: Loop, state: State) -> Flows:
         if loop not in self._tests:
             tests = indexes.tests_in(loop)
-            self._tests[loop] = [each for each in tests if loop.index in each.taint]
-            self._tested[loop] = list({index for each in tests for index, _ in each.terms})
-            self._kinds[loop] = {each.event.kind for each in self._history.occurrences if loop in each.all_loops}
+            self._tests[loop] = [test for test in tests if loop.index in test.taint]
+            self._tested[loop] = list({index for test in tests for index, _ in test.terms})
+            self._kinds[loop] = {
+                occurrence.event.kind for occurrence in self._history.occurrences if loop in occurrence.all_loops
+            }
         kinds = self._kinds[loop]
         if "step" in kinds and "create" not in kinds:
             self._history.defaults |= loop.defaults

@@ -50,7 +50,7 @@ class Moment(Struct, frozen=True, eq=False):
     @property
     def is_guarded(self) -> bool:
         """Whether it happens only in some iterations, by a step number or a flag."""
-        return any(varies(condition) for condition, _ in self.event.facts)
+        return any(varies(condition) for condition, _ in self.event.constraints)
 
 
 class Occurrence(Struct, frozen=True, eq=False):
@@ -89,11 +89,11 @@ class History(Struct, eq=False, dict=True):
     """The outermost loops that do work and neither start nor stop it."""
 
     def events(self, *kinds: EventKind) -> list[Occurrence]:
-        return [each for each in self.occurrences if each.event.kind in kinds]
+        return [occurrence for occurrence in self.occurrences if occurrence.event.kind in kinds]
 
     def at(self, *kinds: EventKind) -> list[Moment]:
         """The moments at which nothing unseen has had a hand in it."""
-        return [each for each in self.moments if each.event.kind in kinds and not each.state.is_lost]
+        return [moment for moment in self.moments if moment.event.kind in kinds and not moment.state.is_lost]
 
     def surely(self, kinds: tuple[EventKind, ...], is_wrong: Callable[[Moment], bool]) -> Moment | None:
         """The first wrong moment that will come. An undecided guard may pick any iteration, so all must be wrong."""
@@ -105,13 +105,15 @@ class History(Struct, eq=False, dict=True):
 
     def possibly(self, kinds: tuple[EventKind, ...], may_be_wrong: Callable[[Moment], bool]) -> Moment | None:
         """The first moment that is wrong on some path. Exceptions that nothing in sight raises do not count."""
-        moments = (each for each in self.at(*kinds) if not each.is_recovery and not each.event.is_expected_to_fail)
+        moments = (
+            moment for moment in self.at(*kinds) if not moment.is_recovery and not moment.event.is_expected_to_fail
+        )
         return None if self.is_in_any_order else next(filter(may_be_wrong, moments), None)
 
     @cached_property
     def possible(self) -> Possible:
         """All that anything may ever do to it, in whatever order."""
-        events = [*(each.event for each in self.occurrences), *filter(None, [self.elsewhere])]
+        events = [*(occurrence.event for occurrence in self.occurrences), *filter(None, [self.elsewhere])]
         seen = {event.kind for event in events}
         return frozenset(each for each in ALL_POSSIBLE if each in seen).union(
             *(event.possible for event in events if event.kind == "escape")
@@ -126,12 +128,12 @@ class History(Struct, eq=False, dict=True):
     @property
     def is_bracketed(self) -> bool:
         """Whether one `with` statement alone starts and stops it, so that the two pair up whatever the guards say."""
-        events = [each.event for each in self.events("start", "stop")]
+        events = [occurrence.event for occurrence in self.events("start", "stop")]
         statements = {event.site.statement for event in events}
         return (
             len(statements) == 1
             and isinstance(statements.pop(), ir.With)
-            and all("__" in each.method for each in events)
+            and all("__" in event.method for event in events)
         )
 
     @property
@@ -181,7 +183,7 @@ class History(Struct, eq=False, dict=True):
         if budget is None or budget.outermost not in (None, loops[0].site.statement):
             return None
         statements = ir.enclosing(*(site.statement for site in steps[0].event.site.call_stack()))
-        call = next((each for each in statements if each in budget.increment.siblings), None)
+        call = next((statement for statement in statements if statement in budget.increment.siblings), None)
         return budget if call and (budget.ends_all or budget.test.start < call.start) else None
 
     @cached_property
@@ -218,7 +220,7 @@ class History(Struct, eq=False, dict=True):
 
     def is_repeated(self, event: Event) -> bool:
         """Whether a loop makes it happen several times to one profiler."""
-        return any(each.event is event and self.own_loops(each) for each in self.occurrences)
+        return any(occurrence.event is event and self.own_loops(occurrence) for occurrence in self.occurrences)
 
     def own_loops(self, occurrence: Occurrence) -> tuple[Loop, ...]:
         """The loops around an event that begin after the profiler is built."""
@@ -234,7 +236,7 @@ class History(Struct, eq=False, dict=True):
 
 def first_sure(groups: Iterable[list[Moment]], is_wrong: Callable[[Moment], bool]) -> Moment | None:
     for moments in groups:
-        wrong = [each for each in moments if not each.state.is_lost and is_wrong(each)]
+        wrong = [moment for moment in moments if not moment.state.is_lost and is_wrong(moment)]
         sure = wrong if len(wrong) == len(moments) else [each for each in wrong if each.is_certain]
         if sure:
             return sure[0]
@@ -244,7 +246,7 @@ def first_sure(groups: Iterable[list[Moment]], is_wrong: Callable[[Moment], bool
 def _accumulates(header: ir.Stmt | None) -> bool:
     """Or goes over one batch several times, as policy optimisation does."""
     parts = [header.target, header.iterable] if isinstance(header, ir.For) else [getattr(header, "test", None)]
-    names = [ir.last_name(each) for part in parts if part for each in ir.within(part)]
+    names = [ir.last_name(node) for part in parts if part for node in ir.within(part)]
     return any(is_accumulation_name(name) or is_reuse_name(name) for name in names)
 
 

@@ -7,7 +7,17 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from proflint.flow.domain.conditions import NO_DEFAULTS, NO_TAINT, Condition, Defaults, Fact, Facts, Gap, LoopId, Taint
+from proflint.flow.domain.conditions import (
+    NO_DEFAULTS,
+    NO_TAINT,
+    Condition,
+    Constraint,
+    Constraints,
+    Defaults,
+    Gap,
+    LoopId,
+    Taint,
+)
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import Arguments, Value
 from proflint.flow.domain.work import WorkKind
@@ -104,7 +114,7 @@ class Event(Node):
     arguments: Arguments
     method: str = ""
     """The method that was called: `start` or `__enter__`, `key_averages`, `export_chrome_trace` and so on."""
-    facts: Facts = ()
+    constraints: Constraints = ()
     path: Value | None = None
     """Where an export writes, or None if the name is new each time."""
     is_expected_to_fail: bool = False
@@ -214,7 +224,7 @@ class Loop(Node):
     budget: Budget | None = None
     divides_a_batch: bool = False
     """Whether it goes over what an outer loop has drawn from its data, as a loop over micro-batches does."""
-    facts: Facts = ()
+    constraints: Constraints = ()
     """What holds on the way to it, if it trains."""
     resumed: Resumption | None = None
     may_end_by_raising: bool = False
@@ -289,7 +299,7 @@ class Use(Struct, eq=False):
     """Of the method or attribute."""
     is_hedged: bool = False
     """Whether a version check, `hasattr` or `try` shows that the author knows it may not work."""
-    facts: Facts = ()
+    constraints: Constraints = ()
 
 
 class Sum(Struct, eq=False):
@@ -328,7 +338,7 @@ class HandlerRun(Struct, eq=False):
     events: list[Event]
     each_call: LoopId
     """Taints whatever may differ from one call to the next."""
-    facts: Facts = ()
+    constraints: Constraints = ()
     """What was already known when the handler was called."""
     may_end_the_program: bool = False
     changes_unseen_state: bool = False
@@ -344,7 +354,7 @@ class Stage(Struct, eq=False):
     model: Value
     batches: Count
     defaults: Defaults
-    facts: Facts
+    constraints: Constraints
     model_is_new_each_time: bool
     """Whether a loop builds the model afresh, and not the profiler."""
     scripted: Site | None
@@ -381,7 +391,7 @@ class Handoff(Struct, eq=False):
     call: OnThread
     site: Site
     loops: tuple[LoopId, ...]
-    facts: Facts
+    constraints: Constraints
     waits: bool
     """Whether the call may itself wait for another thread."""
     is_awaited: bool
@@ -404,7 +414,7 @@ class Absence(Struct, eq=False):
     profiler: Profiler
     site: Site
     guard: Condition
-    facts: Facts
+    constraints: Constraints
     is_none: bool
     """As opposed to never assigned."""
 
@@ -488,8 +498,8 @@ class Timeline(Struct, eq=False):
     """Whether the code on the way to a profiler, or beside it, is written for several processes."""
     ranks: int | None = None
     """How many, if a launch says so."""
-    flips: Set[Fact] = frozenset()
-    """The facts that hold only if a constant in the source is changed, as `PROFILE = False` may be."""
+    flips: Set[Constraint] = frozenset()
+    """The constraints that hold only if a constant in the source is changed, as `PROFILE = False` may be."""
     outlives_the_entry: bool = False
     """Whether a profiler or its owner is returned, or kept in a global or an object."""
     has_defaults: bool = False
@@ -535,14 +545,14 @@ def events_in(nodes: Sequence[Node]) -> list[Event]:
 
 def all_events(nodes: Sequence[Node], records: Sequence[Record]) -> list[Event]:
     """Those of trace handlers too."""
-    return [*events_in(nodes), *(event for each in records if type(each) is HandlerRun for event in each.events)]
+    return [*events_in(nodes), *(event for record in records if type(record) is HandlerRun for event in record.events)]
 
 
 def events_of_older_profilers(nodes: Sequence[Node]) -> list[Event]:
     """Of those that are not built within `nodes`."""
     events = events_in(nodes)
-    own = {each.profiler for each in events if each.kind == "create"}
-    return [each for each in events if each.profiler not in own]
+    own = {event.profiler for event in events if event.kind == "create"}
+    return [event for event in events if event.profiler not in own]
 
 
 def profilers_of(timeline: Timeline) -> list[Profiler]:

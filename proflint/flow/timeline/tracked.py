@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, Facts, Taint
+from proflint.flow.domain.conditions import NO_DEFAULTS, Constraints, Defaults, Taint
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -73,7 +73,7 @@ class Profiler(Value):
     """Whether its schedule is only one of those that the call may be given."""
     is_toggled: bool = False
     """Whether it is told to pause some of its collection."""
-    facts: Facts = ()
+    constraints: Constraints = ()
     """What held where it was built."""
     is_in_test: bool = False
     is_entered_by_hand: bool = False

@@ -96,7 +96,9 @@ class Follower:
 
     def _look(self, logs: list[ProcessLog]) -> list[Finding]:
         result = self._review(logs, None)
-        plain = {(each.rule, each.location): each for each in result.findings if each.rule in _PLAIN_EARLY}
+        plain = {
+            (finding.rule, finding.location): finding for finding in result.findings if finding.rule in _PLAIN_EARLY
+        }
         result.findings = [each for key, each in plain.items() if key not in self._found]
         self._found |= plain
         self._documents |= result.documents

@@ -97,13 +97,13 @@ class _Run:
         notebook = Notebook(log.cells, self._command, name) if log.cells else None
         outcomes, sites = self._outcomes[id(log)], Sites(log.sources, notebook, is_parsed=False)
         self.result.profilers += [
-            Profiled(each, sites.place(each.creation.stack).site.location, log.pid) for each in outcomes
+            Profiled(outcome, sites.place(outcome.creation.stack).site.location, log.pid) for outcome in outcomes
         ]
         if log.failures:  # A log with gaps would give false alarms.
             self.result.problems.append(f"process {log.pid} could not be watched: {log.failures[0]}")
             return []
         # Loading the parser costs more than all the rest, and a sound run has no need of it.
-        if not any(self._needs_source(log, each) for each in outcomes) and not self._problems(log, sites):
+        if not any(self._needs_source(log, outcome) for outcome in outcomes) and not self._problems(log, sites):
             return []
         sites = Sites(log.sources, notebook)
         problems = [problem for problem in self._problems(log, sites) if _applies_to_runs(problem.rule)]
@@ -132,7 +132,7 @@ class _Run:
             log, sites, self._command, self._fruitful, ended_well, timeline.interrupted, self._source_check
         )
         problems += recording_checks.never_stopped(skipped, process)
-        reported = [each for each in problems if _applies_to_runs(each.rule)]
+        reported = [problem for problem in problems if _applies_to_runs(problem.rule)]
         for outcome in outcomes:
             profiler = profilers[outcome.number]
             known = [each for each in reported if profiler in each.about or each.site is profiler.site]

@@ -117,8 +117,8 @@ class _Reader:
             case "failure":
                 log.failures.append(record["error"])
             case "amend":
-                calls = (each for each in reversed(log.entries) if each.kind == record["of"])
-                next(each for each in calls if each.profiler == number).fields.update(record["fields"])
+                calls = (entry for entry in reversed(log.entries) if entry.kind == record["of"])
+                next(call for call in calls if call.profiler == number).fields.update(record["fields"])
             case "opened":
                 log.windows.setdefault(number, []).append(Window(Thread(*record["thread"])))
             case "closed":

@@ -330,7 +330,7 @@ def _no_window(outcome: Outcome, process: Process) -> Problem | None:
 
 
 def _working_thread(windows: Sequence[Window]) -> tuple[str, float] | None:
-    busy = (each.busiest for each in windows if each.busiest and each.busiest[1] >= _LEAST_THREAD_WORK)
+    busy = (window.busiest for window in windows if window.busiest and window.busiest[1] >= _LEAST_THREAD_WORK)
     return max(busy, key=lambda each: each[1], default=None)
 
 

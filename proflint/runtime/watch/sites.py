@@ -172,10 +172,10 @@ class Sites:
 
 def enclosing_loop(site: Site) -> Site | None:
     """The header of the nearest loop around a site, looking through its callers too."""
-    for each in site.call_stack():
-        statement = each.statement
+    for call in site.call_stack():
+        statement = call.statement
         while statement is not None and not isinstance(statement, ir.For | ir.While):
             statement = statement.parent
         if statement is not None:
-            return Site(each.document, statement.start, statement.header_end, statement, each.caller)
+            return Site(call.document, statement.start, statement.header_end, statement, call.caller)
     return None

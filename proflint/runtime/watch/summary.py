@@ -15,7 +15,7 @@ def summary(result: Review, verdicts: Verdicts, ending: Ending, saw_python: bool
         seen = "no watched process built a profiler."
         hidden = "no Python process was watched. Does the command replace PYTHONPATH, or pass -E, -I or -S to Python?"
         return (seen if saw_python else hidden) + (f" The command {failure}." if failure else "")
-    count = len({each.pid for each in result.profilers})
+    count = len({profiler.pid for profiler in result.profilers})
     processes = "1 process" if count == 1 else f"{count} processes"
     verdict = plural(len(result.findings), "finding") if result.findings else "no findings"
     if result.problems:

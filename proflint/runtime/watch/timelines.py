@@ -99,9 +99,9 @@ class _Builder:
         self._log = log
         self._circumstances = circumstances
         self._sites = sites
-        self._entries = [each for each in log.entries if each.kind != "handler" and not _is_handlers_use(each)]
+        self._entries = [entry for entry in log.entries if entry.kind != "handler" and not _is_handlers_use(entry)]
         self._lineage = _lineages(log.entries)
-        self._shares_paths = any(each.fields.get("path") in circumstances.shared_paths for each in log.entries)
+        self._shares_paths = any(entry.fields.get("path") in circumstances.shared_paths for entry in log.entries)
         self._paths = self._contested_paths()
         self._written = {file.path for files in log.files.values() for file in files if file.stamp}
         self._rebuilt: set[int] = set()
@@ -113,12 +113,12 @@ class _Builder:
     def build(self, failed: bool, was_signalled: bool) -> Timeline:
         folded = [
             (self._entries[start : start + period], repeats)
-            for start, period, repeats in stretches([self._signature(each) for each in self._entries])
+            for start, period, repeats in stretches([self._signature(entry) for entry in self._entries])
         ]
         for entries, repeats in folded:
             if repeats > 1:
                 self._rebuilt.update(
-                    self._lineage[each.fields["profiler"]] for each in entries if each.kind == "create"
+                    self._lineage[entry.fields["profiler"]] for entry in entries if entry.kind == "create"
                 )
 
         body: list[Node] = []
@@ -131,17 +131,17 @@ class _Builder:
         body += [Event("inspect", profiler, profiler.arguments) for profiler in self._may_be_read_unseen(failed)]
 
         # A failure after every profiler has stopped takes nothing from what they showed.
-        cut_short = any(each.fields.get("cut_short") for each in self._log.entries)
+        cut_short = any(entry.fields.get("cut_short") for entry in self._log.entries)
         interrupted = was_signalled or cut_short or (failed and left_running)
         records = [*self._handler_runs(), *([] if interrupted else self._stages()), *self._records.values()]
         return Timeline(body, records, is_distributed=self._shares_paths, observed=True, interrupted=interrupted)
 
     def profilers_by_number(self) -> dict[int, Profiler]:
-        created = (each for each in self._entries if each.kind == "create")
+        created = (entry for entry in self._entries if entry.kind == "create")
         return {each.fields["profiler"]: self._profilers[self._key(each)] for each in created}
 
     def _left_running(self) -> bool:
-        last = {each.profiler: each.kind for each in self._entries if each.kind in ("start", "step", "stop")}
+        last = {entry.profiler: entry.kind for entry in self._entries if entry.kind in ("start", "step", "stop")}
         return any(kind != "stop" for kind in last.values())
 
     def _contested_paths(self) -> dict[str, Value]:
@@ -300,7 +300,7 @@ class _Builder:
                     model=Unknown(),
                     batches=Count.exactly(batches[entry.profiler]),
                     defaults=frozenset(),
-                    facts=(),
+                    constraints=(),
                     model_is_new_each_time=False,
                     scripted=None,
                 )
@@ -337,4 +337,6 @@ def _loop(repeats: int, site: Site, body: list[Node]) -> Loop:
 
 def _is_dropped_by_and(call: ir.Call, statement: ir.Stmt | None) -> bool:
     managers = [item.manager for item in statement.items] if isinstance(statement, ir.With) else []
-    return any(isinstance(each, ir.Logical) and each.operator == "and" and each.left is call for each in managers)
+    return any(
+        isinstance(manager, ir.Logical) and manager.operator == "and" and manager.left is call for manager in managers
+    )

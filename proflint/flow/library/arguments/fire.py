@@ -55,9 +55,9 @@ def _run(m: Machine, component: Value, words: Sequence[Word], site: Site) -> Val
     if not is_class:
         # The words that follow no flag go to the parameters that no flag has set.
         unset = [
-            Option(each.name, each.site, default=each.default, type=each.type)
-            for each in options
-            if each.name not in result.given
+            Option(option.name, option.site, default=option.default, type=option.type)
+            for option in options
+            if option.name not in result.given
         ]
         filled = reading.read(m, Dialect(), unset, result.rest)
         result.values |= {name: filled.values[name] for name in filled.given}

@@ -122,10 +122,10 @@ class _Source:
     def _inner(self, default: Instance, cls: Class, name: str, field: fields.Field) -> Value:
         """A variable for the whole model holds JSON. One for a part of it makes a new model from the class."""
         m, delimiter = self._m, text(self._config.get("env_nested_delimiter"))
-        variables = [each.lower() for each in m.launch.launch.environment.variables] if m.launch else []
+        variables = [variable.lower() for variable in m.launch.launch.environment.variables] if m.launch else []
         if name.lower() in variables:
             return objects.unknown_setting(field.name)
-        is_new = bool(delimiter) and any(each.startswith(f"{name}{delimiter}".lower()) for each in variables)
+        is_new = bool(delimiter) and any(variable.startswith(f"{name}{delimiter}".lower()) for variable in variables)
         source = _Source(m, self._config, f"{name}{delimiter or '.'}")
         values = {
             part.name: source.value(part, part.default(m) if is_new else default.cells.values.get(part.name))

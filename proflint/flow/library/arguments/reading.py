@@ -289,7 +289,7 @@ class _Reader(Struct):
     def _lose_all(self, word: Word, reason: str) -> None:
         """A word that cannot be read may set any option. A later word may still set one again."""
         unread = refused(self.m, word, reason)
-        self.result.values = {each.name: with_gaps(unread.as_unknown(), each.taint) for each in self.options}
+        self.result.values = {option.name: with_gaps(unread.as_unknown(), option.taint) for option in self.options}
         self.result.given.update(self.result.values)
         self.result.rest.append(Word("", word.site, unread.doubts, is_several=True))
 

@@ -174,7 +174,7 @@ def resolved_copy(m: Machine, value: Value, is_dotted: bool, depth: int = 0) -> 
             copy.open_to(m, Unknown(gaps(value)))
         return copy
     if isinstance(value, ListObject) and (items := containers.items_of(m, value)):
-        copies = [resolved_copy(m, each, is_dotted, depth + 1) if each.is_loaded else each for each in items]
+        copies = [resolved_copy(m, item, is_dotted, depth + 1) if item.is_loaded else item for item in items]
         return containers.new_list(m, copies, value.cells.values["length"])
     return Unknown(value.taint if isinstance(value, Unknown) else gaps(value)) if _is_lazy(value) else value
 

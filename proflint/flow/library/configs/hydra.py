@@ -64,7 +64,7 @@ def _composed(
     overrides = Overrides(m, sources, store, words or ())
     layers = defaults_list.compose(sources, primary, site, overrides.choices)
     files.compositions.setdefault((top, primary), set()).add(m.home)
-    files.loaded.update(str(each.node.site.document.file) for each in layers)
+    files.loaded.update(str(layer.node.site.document.file) for layer in layers)
     result = merged(m, [*layers, *_swept(layers, overrides)], site)
     overrides.apply(result, has_more_folders)
     return result

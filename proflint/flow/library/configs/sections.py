@@ -74,9 +74,9 @@ class Section(DictObject, Modelled):
         put(m, self, key, value)
         near = m.home
         names = [text(value), *map(text, containers.items_of(m, value) or ())]
-        kinds = (text(each) for each in self.cells.values.values()) if key in ("profiler", "_target_") else ()
-        has_keyword = any(m.known.names.keyword_needed(each, near) in self.cells.values for each in kinds)
-        self.is_followed |= has_keyword or any(m.known.names.leads(each, near) for each in names)
+        kinds = (text(held) for held in self.cells.values.values()) if key in ("profiler", "_target_") else ()
+        has_keyword = any(m.known.names.keyword_needed(kind, near) in self.cells.values for kind in kinds)
+        self.is_followed |= has_keyword or any(m.known.names.leads(name, near) for name in names)
 
     def open_to(self, m: Machine, other: Value) -> None:
         """Notes that it may have more keys, from this unknown source."""
@@ -93,10 +93,10 @@ class Section(DictObject, Modelled):
         if entry is UNBOUND:
             return None
         options = alternatives(entry)
-        is_stale = self.cells.exposed and any(isinstance(each, Const) and not each.defaults for each in options)
-        is_scalar = all(each.is_scalar for each in options)
+        is_stale = self.cells.exposed and any(isinstance(option, Const) and not option.defaults for option in options)
+        is_scalar = all(option.is_scalar for option in options)
         if self.pending(m) or UNBOUND in options or is_stale:
-            escape(m, *(each for each in options if not each.is_scalar and not each.is_loaded))
+            escape(m, *(option for option in options if not option.is_scalar and not option.is_loaded))
             return with_gaps(self._unseen(m, key), gaps(entry) | self.pending(m))
         # A launcher gives each process its own rank, whatever the file says.
         return self._unseen(m, key) if is_scalar and is_rank_name(key) else entry
@@ -109,10 +109,10 @@ class Section(DictObject, Modelled):
     def read(self, m: Machine, key: str, depth: int = 0) -> Value | None:
         entry = self.raw(m, key)
         items = containers.items_of(m, entry) or ()
-        if isinstance(entry, ListObject) and any(isinstance(each, Interpolation) for each in items):
+        if isinstance(entry, ListObject) and any(isinstance(item, Interpolation) for item in items):
             level = Section(m.store.allocate(), self.site, (*self.path, key), self)  # For a relative reference.
             resolved = [
-                level._resolved(m, each, depth + 1) if isinstance(each, Interpolation) else each for each in items
+                level._resolved(m, item, depth + 1) if isinstance(item, Interpolation) else item for item in items
             ]
             return containers.new_list(m, resolved, entry.cells.values["length"])
         if isinstance(entry, Interpolation) and m.launch:  # A launch may put a value in place of the reference.
@@ -127,7 +127,7 @@ class Section(DictObject, Modelled):
         if (
             depth > DEEPEST_CONFIG
             or m.seen.settings_read > MOST_SETTINGS_READ
-            or any("${" in each or "\\" in each for each in literals)
+            or any("${" in literal or "\\" in literal for literal in literals)
         ):
             return entry
         parts: list[Value] = [Const(literals[0])]
@@ -259,7 +259,7 @@ def _is_called(attribute: Site) -> bool:
 def forget(m: Machine, value: Value, unknown: Unknown) -> None:
     """Makes all that a section holds unknown, also for whoever holds a part of it."""
     escape(m, value)
-    for section in [each for each in reachable([value]) if isinstance(each, Section)]:
+    for section in [part for part in reachable([value]) if isinstance(part, Section)]:
         for key in section.names():
             m.store.write(section.cells, key, replace(unknown))
         section.open_to(m, unknown)

@@ -35,7 +35,7 @@ def spelled(value: Value, room: int = 32) -> str | None:
     """The text of a path, if every option that it is made of is left at its default."""
     value = value.as_text()
     if isinstance(value, Choice):
-        given = [each for each in alternatives(value) if not is_none(default_of_option(each))]
+        given = [option for option in alternatives(value) if not is_none(default_of_option(option))]
         return spelled(given[0], room - 1) if len(given) == 1 else None
     if isinstance(value, Const):
         return text(value) or (None if integer(value) is None else str(value.value))
@@ -58,13 +58,13 @@ def read_file(m: Machine, path: Value, format: Format, site: Site) -> Node:
     files, name = m.known.configs, chosen(path)
     if name is None:
         how = "is one of several" if isinstance(path, Choice) else "is chosen when the program runs"
-        doubts = (each for each in gaps(path) if isinstance(each, Doubt) and m.launch)
-        return Node(Opaque(next((each.reason for each in doubts), f"the configuration file {how}")), site)
+        doubts = (source for source in gaps(path) if isinstance(source, Doubt) and m.launch)
+        return Node(Opaque(next((doubt.reason for doubt in doubts), f"the configuration file {how}")), site)
     if ("written", os.path.normpath(name)) in m.setting_cells.values:
         return Node(Opaque(f"the program itself writes {name}"), site)
     if m.seen.changes_folder and not os.path.isabs(name):
         return Node(Opaque(f"the program changes its folder before it reads {name}"), site)
-    found = files.candidates(name, [m.home, *(str(each.document.file) for each in site.call_stack())])
+    found = files.candidates(name, [m.home, *(str(call.document.file) for call in site.call_stack())])
     if m.launch and (folder := m.launch.launch.folder):
         found = list(filter(files.under(m.launch).exists, [os.path.normpath(os.path.join(folder, name))]))
     if len(found) != 1:

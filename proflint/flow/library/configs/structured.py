@@ -27,12 +27,12 @@ def is_structured(value: Value) -> bool:
 
 def is_plain_data(m: Machine, value: Value) -> bool:
     """Whether it is a dictionary of nothing but literals."""
-    holders = [each for each in reachable([value]) if isinstance(each, (DictObject, ListObject))]
-    held = [entry for each in holders for entry in containers.items_of(m, each) or each.cells.values.values()]
+    holders = [part for part in reachable([value]) if isinstance(part, (DictObject, ListObject))]
+    held = [entry for holder in holders for entry in containers.items_of(m, holder) or holder.cells.values.values()]
     is_plain = all(
         type(each) in (DictObject, ListObject) or (isinstance(each, Const) and not each.defaults) for each in held
     )
-    return type(value) is DictObject and is_plain and not any(OTHER_KEYS in each.cells.values for each in holders)
+    return type(value) is DictObject and is_plain and not any(OTHER_KEYS in holder.cells.values for holder in holders)
 
 
 def node_of(m: Machine, value: Value | None, site: Site, depth: int = 0) -> Node:

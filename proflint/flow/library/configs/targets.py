@@ -81,7 +81,7 @@ class Builder:
             if isinstance(value, DictObject):
                 return self._mapping(value, given)
             items = containers.items_of(m, value)
-            return containers.new_list(m, [self.build(each) for each in items]) if items else value
+            return containers.new_list(m, [self.build(item) for item in items]) if items else value
         finally:
             self._within.pop()
 
@@ -132,7 +132,7 @@ class Builder:
 
     def _site_of(self, mapping: DictObject, target: Value | None) -> Site:
         """The line with the dotted name, reached from the program's call."""
-        sites = [site for each in defaults_of(target) if (site := getattr(each, "site", None))]
+        sites = [site for default in defaults_of(target) if (site := getattr(default, "site", None))]
         site = sites[0] if sites else mapping.site if isinstance(mapping, Section) else self._site
         is_in_code = self._site.statement is not None
         return self._site if site.statement else replace(site, caller=self._site if is_in_code else None)
@@ -201,10 +201,12 @@ def call_instantiator(m: Machine, function: Definition, arguments: Arguments) ->
         return None
     config, others = _split(arguments)
     texts = {
-        each for called in m.known.footprints.summary((function,), ()).definitions for each in called.mentions.strings
+        string
+        for called in m.known.footprints.summary((function,), ()).definitions
+        for string in called.mentions.strings
     }
     for convention in (each for each in _CONVENTIONS if each.key in texts):
-        if config and any(_names_a_profiler(m, each, convention.key) for each in alternatives(config)):
+        if config and any(_names_a_profiler(m, option, convention.key) for option in alternatives(config)):
             return control.for_each_alternative(m, config, partial(_instantiate, m, convention, others))
     return None
 
@@ -212,7 +214,7 @@ def call_instantiator(m: Machine, function: Definition, arguments: Arguments) ->
 def _names_a_profiler(m: Machine, config: Value, key: str) -> bool:
     holder = config.cells.values if isinstance(config, DictObject) else {}
     name = holder.get(key) or m.setting_cells.values.get((config, key), NONE)
-    return any(m.known.names.leads(text(each), m.home) for each in alternatives(name))
+    return any(m.known.names.leads(text(option), m.home) for option in alternatives(name))
 
 
 @models(*within("hydra.utils", "get_class get_method get_object"), "pydoc.locate", "pkgutil.resolve_name")
@@ -239,7 +241,7 @@ def _found(m: Machine, value: Value) -> Value:
 
 def split_name(m: Machine, name: Const, method: str, arguments: Arguments) -> Value | None:
     """`rsplit` and its kin, on a dotted name of a way to a profiler."""
-    given = [each.value for each in arguments.values() if isinstance(each, Const)]
+    given = [argument.value for argument in arguments.values() if isinstance(argument, Const)]
     if method not in ("split", "rsplit", "partition", "rpartition") or given not in (["."], [":"], [".", 1], [":", 1]):
         return None
     if not m.known.names.leads(text(name), m.home) or (len(given) == 2 and "partition" in method):

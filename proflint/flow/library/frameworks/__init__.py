@@ -9,10 +9,14 @@ FRAMEWORKS = (lightning.FRAMEWORK, transformers.FRAMEWORK, accelerate.FRAMEWORK)
 
 def hooks_of(cls: Class) -> Hooks | None:
     """Those of the framework that calls this class."""
-    return next((each.hooks for each in FRAMEWORKS if any(inherits(cls, base) for base in each.listeners)), None)
+    return next(
+        (framework.hooks for framework in FRAMEWORKS if any(inherits(cls, base) for base in framework.listeners)), None
+    )
 
 
 def runs_for_each_batch(cls: Class, method: str) -> bool:
     return any(
-        method in names and inherits(cls, base) for each in FRAMEWORKS for base, names in each.batch_methods.items()
+        method in names and inherits(cls, base)
+        for framework in FRAMEWORKS
+        for base, names in framework.batch_methods.items()
     )

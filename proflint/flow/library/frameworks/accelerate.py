@@ -64,7 +64,7 @@ ACCELERATOR_METHODS = Known(
 class _ProfileKwargs(ProfileSettings, Modelled):
     def parts(self) -> Iterator[Value]:
         # Whoever is handed these settings reads the schedule's numbers, and leaves them as they are.
-        return (each for each in self.arguments.values() if not isinstance(each, DictObject))
+        return (argument for argument in self.arguments.values() if not isinstance(argument, DictObject))
 
     def expose(self) -> None:
         self.is_used = True

@@ -69,7 +69,7 @@ def library_callback(m: Machine, arguments: Arguments) -> Value:
 
 def library_callbacks(callbacks: Sequence[Value], site: Site) -> Iterator[tuple[str, Site]]:
     """The names of those among `callbacks` and their bases, each with where it is built, or else `site`."""
-    for callback in (each for value in callbacks for each in alternatives(value)):
+    for callback in (option for value in callbacks for option in alternatives(value)):
         if isinstance(callback, LibraryCallback):
             yield callback.name, callback.site
         elif isinstance(callback, Instance) and callback.cls:
@@ -91,7 +91,7 @@ def is_in_sight(callback: Value) -> bool:
 
 def summary_of(m: Machine, listeners: Sequence[Instance]) -> Summary:
     """Of all their methods. A class that is defined in a function is summed up with all of that function."""
-    classes = (cls.code for each in listeners if each.cls for cls in each.cls.visible_lineage())
+    classes = (cls.code for listener in listeners if listener.cls for cls in listener.cls.visible_lineage())
     outlined = tuple(dict.fromkeys(code.outlined for code in classes))
     owners = tuple(each for each in outlined if each.kind == "class")
     methods = (method for each in outlined for method in (each.children if each in owners else [each]))
@@ -239,7 +239,7 @@ class Drive(Struct):
         if self.labelled_by is None or (not self._has_run_a_batch and self._rounds.is_below(2)):
             return None
         rounds = None if self._has_run_a_batch else self._rounds
-        return Labelled(self.labelled_by, self.model or Unknown(), self.m.facts, rounds)
+        return Labelled(self.labelled_by, self.model or Unknown(), self.m.constraints, rounds)
 
     def _leading(self, listener: Instance) -> list[Value]:
         """The arguments that come first in each of a listener's hooks."""

@@ -1,6 +1,6 @@
 """The hooks with which Lightning's profiler labels each submodule. They suit neither a copy nor TorchScript."""
 
-from proflint.flow.domain.conditions import Facts, IndexTest, leaves, varies
+from proflint.flow.domain.conditions import Constraints, IndexTest, leaves, varies
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import NONE, Arguments, Instance, Unknown, Value, inherits, integer
 from proflint.flow.interpreter.machine import Machine
@@ -24,19 +24,19 @@ def _deep_copy(m: Machine, arguments: Arguments) -> Value | None:
 def _note_copy(m: Machine, copied: Value, arguments: Arguments) -> None:
     if m.labelled is None:
         return
-    profiler, model, facts, rounds = m.labelled
+    profiler, model, constraints, rounds = m.labelled
     m.need(copied)
     is_layer = (isinstance(copied, Unknown) and copied.is_module) or (
         isinstance(copied, Instance) and _is_module(copied)
     )
     is_held = isinstance(model, Instance) and copied in model.cells.values.values()
     if copied is model or (is_held and (is_layer or isinstance(copied, tensors.Sequential))):
-        guards = tuple(fact for fact in m.facts if fact not in facts)
+        guards = tuple(constraint for constraint in m.constraints if constraint not in constraints)
         may_be_early = rounds is not None and not _comes_again(guards, rounds)
         m.record(LabelledCopy(profiler, arguments.site, bool(guards), may_be_early))
 
 
-def _comes_again(guards: Facts, rounds: Count) -> bool:
+def _comes_again(guards: Constraints, rounds: Count) -> bool:
     """Whether code behind these guards runs in a later round too. Of the guards that vary, only a period shows that."""
     periods = [_period(leaf) for guard, _ in guards for leaf in leaves(guard) if varies(leaf)]
     return all(period is not None and not rounds.is_below(period + 1) for period in periods)

@@ -81,7 +81,7 @@ class Measure(Struct):
         for name, site in self._library_callbacks():
             if name in names.UNKNOWN_CALLBACKS:
                 yield not_modelled(site, name)
-        used = frozenset[str]().union(*(each.mentions.attributes for each in self.hooks.definitions))
+        used = frozenset[str]().union(*(definition.mentions.attributes for definition in self.hooks.definitions))
         for name in sorted((names.LIMITS & self.hooks.assigned_attributes) | (names.LOOPS & used)):
             yield doubt(self._site, f"the module or a callback of this stage may change the Trainer's `{name}`")
 
@@ -124,7 +124,10 @@ class Measure(Struct):
         epochs, steps = self._limits()
         self.reaches_its_limit = not endings and (epochs != _ENDLESS or steps is not None)
         state.advance(m, self._after(known, lengths) if self.reaches_its_limit else Unknown())
-        if any("LBFGS" in each.mentions.names | each.mentions.attributes for each in self.hooks.definitions):
+        if any(
+            "LBFGS" in definition.mentions.names | definition.mentions.attributes
+            for definition in self.hooks.definitions
+        ):
             # It runs `training_step`, and so the profiler's step, many times for each batch.
             again = Count(1, None)
             lengths = replace(lengths, batches=lengths.batches * again, total=lengths.total * again)
@@ -190,7 +193,7 @@ class Measure(Struct):
         model = self.loaders.model
         classes = model.cls.visible_lineage() if isinstance(model, Instance) and model.cls else []
         attributes = (cls.code.mentions.assigned_attributes | cls.code.body.bound for cls in classes)
-        return any("automatic_optimization" in each for each in attributes)
+        return any("automatic_optimization" in attribute for attribute in attributes)
 
     def _early_endings(self, lengths: Lengths) -> Iterator[tuple[Doubt, int]]:
         """What may end training before its limits, each with the batches that run first."""

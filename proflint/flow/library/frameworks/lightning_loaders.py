@@ -64,7 +64,7 @@ class Loaders(Struct):
         source, limit = self._source(kind), self._limit(kind)
         self.sources.append(source)
         loaders = [self._measure(kind, each) for each in self._listed(source) or [source]]
-        counts = [_limited(each.count, limit) for each in loaders]
+        counts = [_limited(loader.count, limit) for loader in loaders]
         if kind == "train":
             count = reduce(Count.maximum, counts)
         else:
@@ -101,9 +101,14 @@ class Loaders(Struct):
         step = objects.class_attribute(cls, _STEP_METHODS[kind]) if cls else NONE
         takes_an_index = isinstance(step, Function) and (
             len(step.code.parameters) > 3
-            or any(each.name == "dataloader_idx" or each.kind in ("*", "**") for each in step.code.parameters)
+            or any(
+                parameter.name == "dataloader_idx" or parameter.kind in ("*", "**")
+                for parameter in step.code.parameters
+            )
         )
-        if takes_an_index or any(isinstance(each, (Items, ListObject, DictObject)) for each in alternatives(source)):
+        if takes_an_index or any(
+            isinstance(option, (Items, ListObject, DictObject)) for option in alternatives(source)
+        ):
             reason = "Lightning's limits apply to each loader, and it is not known how many loaders this has"
             self.doubts.append(doubt(self.arguments.site, reason))
             return _SEVERAL

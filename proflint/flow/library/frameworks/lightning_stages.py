@@ -69,11 +69,11 @@ class StageRun(Struct):
     def _listeners(self, callbacks: list[Value], profiler: Value) -> list[Instance]:
         """Those whose hooks can be followed. The others escape."""
         m = self.m
-        if any(isinstance(each, Unknown) and not each.is_new for each in callbacks):
+        if any(isinstance(callback, Unknown) and not callback.is_new for callback in callbacks):
             escape(m, self.model)  # Every callback is handed the module.
         candidates = [*callbacks, self.model, profiler]
-        listeners = [each for each in candidates if isinstance(each, Instance) and each.cls]
-        escape(m, *(each for each in candidates if each not in listeners and each is not profiler))
+        listeners = [candidate for candidate in candidates if isinstance(candidate, Instance) and candidate.cls]
+        escape(m, *(candidate for candidate in candidates if candidate not in listeners and candidate is not profiler))
         for listener in listeners:
             assert listener.cls is not None
             objects.load_bases(m, listener.cls)
@@ -122,7 +122,7 @@ class StageRun(Struct):
             model,
             lengths.total.maximum(validation),
             lengths.defaults,
-            m.facts,
+            m.constraints,
             is_new_each_time,
             scripted_in(m, model),
             has_validation=validation != ZERO,

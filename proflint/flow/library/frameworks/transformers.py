@@ -95,7 +95,7 @@ class _Trainer(Modelled):
             escape(m, callbacks)
             callbacks = Items(() if is_none(callbacks) else (Unknown(),))
         site = self.arguments.site
-        added = [calls.call(m, each, Arguments(site)) if isinstance(each, Class) else each for each in callbacks.items]
+        added = [calls.call(m, item, Arguments(site)) if isinstance(item, Class) else item for item in callbacks.items]
 
         def extended(present: Value) -> Value:
             if isinstance(present, Items):
@@ -110,8 +110,8 @@ class _Trainer(Modelled):
     def run_stage(self, m: Machine, stage: str, call: Arguments) -> None:
         def drive(callbacks: Value) -> None:
             candidates = callbacks.items if isinstance(callbacks, Items) else [callbacks]
-            listeners = [each for each in candidates if isinstance(each, Instance) and each.cls]
-            escape(m, *(each for each in candidates if each not in listeners))
+            listeners = [candidate for candidate in candidates if isinstance(candidate, Instance) and candidate.cls]
+            escape(m, *(candidate for candidate in candidates if candidate not in listeners))
             for listener in listeners:
                 assert listener.cls is not None
                 objects.load_bases(m, listener.cls)

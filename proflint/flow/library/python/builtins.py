@@ -140,12 +140,12 @@ def _test_type(m: Machine, arguments: Arguments) -> Value:
         return control.for_each_alternative(m, subject, lambda each: Const(True) if type(each) is DictObject else other)
     options = alternatives(subject)
     if isinstance(kind, ProfilerClass) and all(
-        isinstance(each, (Profiler, NullContext)) or is_none(each) for each in options
+        isinstance(option, (Profiler, NullContext)) or is_none(option) for option in options
     ):
         return control.for_each_alternative(
             m, subject, lambda each: Const(isinstance(each, Profiler) and KINDS[each.api] == kind.name)
         )
-    is_profiler = any(isinstance(each, Profiler | Results) for each in options)
+    is_profiler = any(isinstance(option, Profiler | Results) for option in options)
     return m.derived(arguments.callee, *arguments.values(), origin=Origin.VERSION if is_profiler else None)
 
 

@@ -126,7 +126,7 @@ def _enumerate(m: Machine, arguments: Arguments) -> Value:
 @models("builtins.zip")
 @_lazy
 def _zip(m: Machine, arguments: Arguments) -> Value:
-    parts = [containers.iterate(m, each, arguments.site) for each in arguments.positional]
+    parts = [containers.iterate(m, argument, arguments.site) for argument in arguments.positional]
     if not parts or arguments.more_positional:
         return Series(ANY)
     return Series(
@@ -140,7 +140,7 @@ def _zip(m: Machine, arguments: Arguments) -> Value:
 @models("itertools.chain", "itertools.product")
 @_lazy
 def _combined(m: Machine, arguments: Arguments) -> Value:
-    parts = [containers.iterate(m, each, arguments.site) for each in arguments.positional]
+    parts = [containers.iterate(m, argument, arguments.site) for argument in arguments.positional]
     escape(m, *(containers.element_at(m, part, m.fresh()) for part in parts))
     if not parts or arguments.more_positional or arguments.keywords:
         return Series(ANY)

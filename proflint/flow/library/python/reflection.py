@@ -96,10 +96,10 @@ def _may_lack(owner: Value, name: str) -> bool:
 def _surely_has(m: Machine, owner: Value, name: str) -> bool:
     """A method, that is. A property may raise AttributeError."""
     members = (
-        objects.class_attribute(each.cls, name) if isinstance(each, Instance) and each.cls else UNBOUND
-        for each in alternatives(m.narrow(owner))
+        objects.class_attribute(option.cls, name) if isinstance(option, Instance) and option.cls else UNBOUND
+        for option in alternatives(m.narrow(owner))
     )
-    return all(isinstance(each, Function) and "property" not in each.flavours for each in members)
+    return all(isinstance(member, Function) and "property" not in member.flavours for member in members)
 
 
 @models("builtins.setattr", "builtins.object.__setattr__")

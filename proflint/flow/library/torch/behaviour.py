@@ -130,7 +130,11 @@ class TorchProfiler(Profiler, Modelled):
         """An emitter keeps no state, so one that was never entered ends the session of any that was."""
         if self.is_entered_by_hand or isinstance(arguments.site.statement, ir.With):
             return []
-        return [each for each in m.seen.profilers.values() if each.api == self.api and each.is_entered_by_hand]
+        return [
+            profiler
+            for profiler in m.seen.profilers.values()
+            if profiler.api == self.api and profiler.is_entered_by_hand
+        ]
 
     def _is_built_within(self, call: Site) -> bool:
         """As in `profile().start()`."""
@@ -142,9 +146,9 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     """Runs `on_trace_ready` any number of times, and keeps its events aside: they say what each call does."""
     if is_none(profiler.handler) or m.handling is not None or m.is_trial:
         return
-    if all(is_scalar(each) and not isinstance(each, External) for each in alternatives(profiler.handler)):
+    if all(is_scalar(option) and not isinstance(option, External) for option in alternatives(profiler.handler)):
         return
-    facts = m.facts
+    constraints = m.constraints
 
     def call(index: Value) -> None:
         each_call.extend(loop for loop, _ in (index.terms if isinstance(index, Linear) else ()))
@@ -170,6 +174,6 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     )
     exits = any(EXITED in node.jumps for node in nodes) or any(jump.kind == "raise" for jump in sure_jumps)
     takes_control = exits or any(e.kind in ("start", "step", "stop") for e in own)
-    escape(m, *dict.fromkeys(each.profiler for each in events if each.profiler is not profiler or takes_control))
+    escape(m, *dict.fromkeys(event.profiler for event in events if event.profiler is not profiler or takes_control))
     if each_call:
-        m.record(HandlerRun(profiler, own, each_call[-1], facts, exits, profiler in m.seen.signalling))
+        m.record(HandlerRun(profiler, own, each_call[-1], constraints, exits, profiler in m.seen.signalling))

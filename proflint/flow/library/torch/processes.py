@@ -25,7 +25,7 @@ def is_written_for_ranks(m: Machine, events: Iterable[Event]) -> bool:
         site.definition for event in events if event.path for site in event.site.call_stack() if site.statement
     }
     beside = [method for each in on_the_way if each.owner for method in each.owner.children]
-    called = (each for call in m.seen.summaries if on_the_way for each in call.definitions)
+    called = (definition for call in m.seen.summaries if on_the_way for definition in call.definitions)
     return not m.seen.is_alone and any(_uses_ranks(m, each) for each in {*on_the_way, *beside, *called})
 
 

@@ -55,7 +55,9 @@ def _schedule(m: Machine, arguments: Arguments) -> Value:
     if m.ignores_switches:  # Whoever turns the schedule on gives it its numbers.
         arguments.keywords |= {name: Unknown() for name, value in arguments.keywords.items() if is_none(value)}
     plan = make_plan(arguments)
-    if plan is None and m.facts:  # A default of 0 under a guard means off, and whoever turns it on gives a number.
+    if (
+        plan is None and m.constraints
+    ):  # A default of 0 under a guard means off, and whoever turns it on gives a number.
         off = {name: Unknown() for name, value in arguments.keywords.items() if _is_guarded_default(m, value)}
         arguments.keywords |= off
         plan = make_plan(arguments)
@@ -64,7 +66,7 @@ def _schedule(m: Machine, arguments: Arguments) -> Value:
 
 
 def _is_guarded_default(m: Machine, value: Value) -> bool:
-    tested = (leaf.defaults for guard, _ in m.facts for leaf in leaves(guard))
+    tested = (leaf.defaults for guard, _ in m.constraints for leaf in leaves(guard))
     return not defaults_of(value).isdisjoint(frozenset().union(*tested))
 
 
@@ -100,7 +102,7 @@ def create(m: Machine, api: Api, arguments: Arguments, variant: int = 0) -> Torc
     profiler.counter = None if m.loops else m.store.allocate()
     if profiler.counter:
         m.store.write(profiler.counter, "step_num", Const(0))
-    profiler.facts = m.facts
+    profiler.constraints = m.constraints
     profiler.is_in_test = _is_in_a_test(m, arguments.site)
     m.tracks_objects = True
     m.event("create", profiler, arguments)
@@ -113,7 +115,7 @@ def create(m: Machine, api: Api, arguments: Arguments, variant: int = 0) -> Torc
 
 def _is_in_a_test(m: Machine, site: Site) -> bool:
     classes = (code.parent.statement for code, _ in m.active if code.parent)
-    bases = (base for each in classes if isinstance(each, ir.DefineClass) for base in each.bases)
+    bases = (base for cls in classes if isinstance(cls, ir.DefineClass) for base in cls.bases)
     outermost = list(site.call_stack())[-1]
     return m.known.index.is_test(str(outermost.document.file)) or any(
         ir.last_name(base).endswith("TestCase") for base in bases
@@ -125,11 +127,11 @@ def _profile(m: Machine, arguments: Arguments) -> Value:
     """With a choice of schedules, each is followed as a profiler of its own."""
     given = m.narrow(arguments.get("schedule") or NONE)
     options = alternatives(given)
-    written = [each for each in options if isinstance(each, Plan)]
-    if written and all(isinstance(each, (Plan, Unknown)) for each in options) and Unknown in map(type, options):
+    written = [option for option in options if isinstance(option, Plan)]
+    if written and all(isinstance(option, (Plan, Unknown)) for option in options) and Unknown in map(type, options):
         assumed = replace(written[0], assumption="the settings give no other schedule")
         return _build(m, replace(arguments, keywords=arguments.keywords | {"schedule": assumed}))
-    if len(options) != 2 or not all(isinstance(each, Plan) or is_none(each) for each in options):
+    if len(options) != 2 or not all(isinstance(option, Plan) or is_none(option) for option in options):
         return _build(m, arguments)
 
     def build(schedule: Value) -> Value:

@@ -34,7 +34,7 @@ def counts_steps(schedule: object) -> bool:
     if code is None or not code.co_argcount:
         return False
     step = code.co_varnames[code.co_argcount - 1]
-    loads = (each.argval for each in dis.get_instructions(code) if "LOAD_" in each.opname)
+    loads = (instruction.argval for instruction in dis.get_instructions(code) if "LOAD_" in instruction.opname)
     return any(step == name or (isinstance(name, tuple) and step in name) for name in loads)
 
 

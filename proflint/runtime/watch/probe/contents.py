@@ -39,7 +39,7 @@ def contents(profiler: Any) -> dict[str, Any] | None:
         own = threading.get_native_id()
         held["own_calls"] = list({(category_of(it), _name(it)) for it in calls if it.device_resource_id() == own})
     if any("dynamo_timed" in name for _, name in counts):
-        times = [(_name(each), *_span(each)) for each in spans]
+        times = [(_name(span), *_span(span)) for span in spans]
         held["timed"] = [each for each in times if "dynamo_timed" in each[0]]
         held["duration_us"] = max(each[2] for each in times) - min(each[1] for each in times)
     return held

@@ -43,11 +43,11 @@ def hand_off(m: Machine, thread: Thread, target: Value, given: Arguments, *, is_
         if not is_awaited:
             # It may wait for them to finish first.
             events = events_of_older_profilers(call.body)
-            escape(m, *(each.profiler for each in events if each.kind in ("read", "export", "annotate")))
+            escape(m, *(event.profiler for event in events if event.kind in ("read", "export", "annotate")))
         m.emit(call) if call.profilers else m.work(call.work)
         escape(m, *shared)
-    waits = any(isinstance(each, Wait) for each in m.seen.records[first:])
-    m.record(Handoff(call, given.site, tuple(m.loops), m.facts, waits, is_awaited, m.seen.open_profilers > 0))
+    waits = any(isinstance(record, Wait) for record in m.seen.records[first:])
+    m.record(Handoff(call, given.site, tuple(m.loops), m.constraints, waits, is_awaited, m.seen.open_profilers > 0))
 
 
 def hand_to_a_process(m: Machine, process: Thread, given: Arguments, *, is_awaited: bool) -> None:
@@ -64,7 +64,7 @@ def may_hand_off(m: Machine, site: Site, method: str) -> None:
 
 def _unfollowed(m: Machine, thread: Thread, site: Site, is_awaited: bool) -> Handoff:
     call = OnThread(thread, [Work(work=WorkKind.CALL)])
-    return Handoff(call, site, tuple(m.loops), m.facts, False, is_awaited, m.seen.open_profilers > 0)
+    return Handoff(call, site, tuple(m.loops), m.constraints, False, is_awaited, m.seen.open_profilers > 0)
 
 
 def _forget_flags(m: Machine, target: Value) -> None:
@@ -79,7 +79,7 @@ def calls_around(call: Site) -> list[ir.Call]:
     """Those in the same statement of which it is a part."""
     statement = call.statement
     nodes = ir.within(statement) if isinstance(statement, (ir.Evaluate, ir.Assign, ir.Leave)) else ()
-    return [each for each in nodes if isinstance(each, ir.Call) and each.start <= call.start and call.end < each.end]
+    return [node for node in nodes if isinstance(node, ir.Call) and node.start <= call.start and call.end < node.end]
 
 
 def wait(m: Machine) -> Value:

@@ -98,8 +98,8 @@ class _Pool(Modelled):
     def _map(self, m: Machine, name: str, target: Value, given: Arguments) -> Value:
         # In `multiprocessing`, what follows the one iterable is the size of a chunk.
         iterables = [value for value in given.positional if integer(value) is None] or given.positional
-        first, *others = (containers.iterate(m, each, given.site) for each in iterables)
-        series = replace(first, count=reduce(Count.minimum, (each.count for each in others), first.count))
+        first, *others = (containers.iterate(m, iterable, given.site) for iterable in iterables)
+        series = replace(first, count=reduce(Count.minimum, (other.count for other in others), first.count))
         is_in_turn = series.count.is_below(2) or not self.thread.runs_several
         is_awaited = is_in_turn and any(each.name in ("list", "tuple") for each in calls_around(given.site))
 

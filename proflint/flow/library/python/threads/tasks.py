@@ -41,7 +41,7 @@ def _is_joined_next(start: Site) -> bool:
     if not isinstance(statement, ir.Evaluate) or not isinstance(statement.value, ir.Call):
         return False
     thread = ir.dotted(statement.value.callee).removesuffix(".start")
-    match next((each for each in statement.siblings if each.start > statement.start), None):
+    match next((sibling for sibling in statement.siblings if sibling.start > statement.start), None):
         case ir.Evaluate(value=ir.Call() as following):
             return not following.arguments and ir.dotted(following.callee) == f"{thread}.join"
     return False
