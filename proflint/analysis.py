@@ -19,7 +19,7 @@ from proflint.finding import Finding
 from proflint.flow import library
 from proflint.flow.configs.nodes import Opaque
 from proflint.flow.domain.site import Site
-from proflint.flow.timeline.events import Timeline, Use, events_in
+from proflint.flow.timeline.events import HandlerRun, Timeline, Use, events_in
 from proflint.flow.timeline.tracked import KINDS, Plan
 from proflint.model.signatures import Version
 from proflint.safety import withdraw_unsafe
@@ -109,7 +109,11 @@ class _Analysis:
         return None if is_worse else trial._problems
 
     def _possible_crashes(self) -> int:
-        return sum(answer.may_crash for _, judgement in self._results for answer in judgement.open)
+        runs = (
+            record for timeline, _ in self._results for record in timeline.records if isinstance(record, HandlerRun)
+        )
+        doubts = (answer for _, judgement in self._results for answer in judgement.open)
+        return sum(run.may_end_the_program for run in runs) + sum(answer.may_crash for answer in doubts)
 
     def _failures(self) -> Iterator[tuple[Document, Exception]]:
         """The syntax errors in the files that matter, and the bugs that any file has set off."""

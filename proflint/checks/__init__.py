@@ -13,6 +13,7 @@ from proflint.checks.precedence import drop_false_comfort, note_causes
 from proflint.checks.problem import Problem
 from proflint.checks.registry import RULES, CannotTell, Context
 from proflint.checks.settings import with_settings
+from proflint.checks.side_effects import may_change_the_program
 from proflint.flow.replay.histories import with_unreached
 from proflint.flow.replay.history import History
 from proflint.flow.timeline.events import Stage, Timeline
@@ -42,6 +43,9 @@ def judge(timeline: Timeline, torch_version: Version | None = None) -> Judgement
             elif not isinstance(subject, History) or _stands(answer, subject):
                 result.problems.append(answer)
     result.problems = with_settings(result.problems, timeline)
+    for problem in result.problems:
+        if problem.repair and may_change_the_program(problem, timeline):
+            problem.repair = replace(problem.repair, safe=False)
     note_causes(result.problems)
     drop_false_comfort(result.problems)
     result.open += [] if timeline.observed else bearing_on(result.problems, context)
@@ -66,8 +70,6 @@ def _stands(problem: Problem, history: History) -> bool:
     profiler = history.profiler
     problem.about = [profiler]
     weaken(problem, history)
-    if problem.repair and any(run.may_end_the_program for run in history.handler_runs):
-        problem.repair = replace(problem.repair, safe=False)  # The fix may bring the exit forward.
     if profiler.is_one_of_several:
         problem.severity = "warning"
         problem.message += ", for one of the two values that `schedule=` can have"

@@ -120,10 +120,9 @@ def one_of(arguments: Arguments, keyword: str, position: int, known: Collection[
 
 def check_sort_key(arguments: Arguments, subject: Value | None, version: Version | None) -> Iterator[Problem]:
     given = text(arguments.get("sort_by", 0))
-    is_averaged = isinstance(subject, Results) and subject.kind == "averages"
-    if given is None or not is_averaged:
+    if given is None or not isinstance(subject, Results) or subject.kind != "averages":
         return
-    if not fields.PLUG_IN_DEVICES.isdisjoint(given.split("_")):
+    if given in subject.profiler.added_to_rows or not fields.PLUG_IN_DEVICES.isdisjoint(given.split("_")):
         return
     known = signatures.names_in(signatures.SORT_KEYS, version) if version else list(signatures.SORT_KEYS)
     is_jumbled = set(given.split("_")) <= {word for name in known for word in name.split("_")} | {
@@ -145,9 +144,7 @@ def check_lightning_options(arguments: Arguments) -> Iterator[Problem]:
             arguments, "sort_by_key", 6, signatures.PYTORCH_PROFILER_SORT_KEYS, "MisconfigurationException"
         )
     table = arguments.get("table_kwargs", 8)
-    for key in (
-        (key for key in table.cells.values if isinstance(key, str)) if isinstance(table, DictObject) else ()
-    ):
+    for key in (key for key in table.cells.values if isinstance(key, str)) if isinstance(table, DictObject) else ():
         own = {"sort_by": "sort_by_key", "row_limit": "row_limit"}.get(key)
         if own or key not in signatures.TABLE.parameters:
             help = (

@@ -28,13 +28,23 @@ from proflint.checks.invalid import (
 from proflint.checks.missing_names import guarded_field, missing_name
 from proflint.checks.missing_options import missing_option
 from proflint.checks.problem import Problem
-from proflint.checks.registry import Context, Verdict, look_into, rule
-from proflint.checks.wording import counted, listed
+from proflint.checks.registry import CannotTell, Context, Verdict, look_into, rule
+from proflint.checks.wording import TRY_A_RUN, counted, listed
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import Value, alternatives, gaps, is_scalar
+from proflint.flow.domain.values import (
+    NONE,
+    ListObject,
+    Unknown,
+    Unloaded,
+    Value,
+    alternatives,
+    gaps,
+    is_scalar,
+    prefix_of,
+)
 from proflint.flow.timeline.events import Use
-from proflint.flow.timeline.tracked import PathObject, Profiler, TensorBoardHandler
+from proflint.flow.timeline.tracked import PathObject, Profiler, Results, TensorBoardHandler
 from proflint.model import fields, signatures
 from proflint.model.signatures import Signature, Version
 from proflint.source.spelling import near_miss
@@ -53,7 +63,7 @@ def _objects_or_whole(value: Value) -> list[Value]:
 
 
 def _refused(use: Use, version: Version | None) -> Problem | None:
-    if use.is_hedged:
+    if use.is_hedged or (use.kind == "row" and not use.name):
         return None
     kind = use.kind
     is_a_name = kind in ("member", "row", "module", "submodule")
@@ -99,7 +109,7 @@ def _call(use: Use, version: Version | None) -> Iterator[Problem]:
         case "table":
             yield from check_sort_key(arguments, use.subject, version)
         case "export_chrome_trace" if isinstance(use.subject, Profiler) and use.subject.api == "profile":
-            if isinstance(arguments.get("path", 0), PathObject):
+            if _is_a_path(arguments.get("path", 0)):
                 repair = repairs.wrap_in_str(arguments)
                 message = "`export_chrome_trace` takes a string, not a Path"
                 yield invalid(
@@ -119,6 +129,37 @@ def _call(use: Use, version: Version | None) -> Iterator[Problem]:
             yield from check_trainer_profiler(arguments)
         case "ProfileKwargs":
             yield from check_accelerate_values(arguments)
+
+
+def _is_a_path(value: Value | None) -> bool:
+    """Nothing but a `Path` can be divided by a text."""
+    operation, operands = (value.recipe if isinstance(value, Unknown) else None) or (None, ())
+    return isinstance(value, PathObject) or (operation == "/" and bool(prefix_of(operands[1])))
+
+
+@rule(Use)
+def unknown_values(use: Use, context: Context) -> Verdict:
+    """An argument that torch may refuse, or that needs an option, and whose value is not known."""
+    profiler = use.subject.profiler if isinstance(use.subject, Results) else use.subject
+    if not isinstance(profiler, Profiler):
+        return None
+    if use.kind == "row" and not use.name:
+        return CannotTell(use.arguments.site, f"it is not known which field this reads; {TRY_A_RUN}", about=profiler)
+    if use.name == "export_chrome_trace":
+        lacks = gaps(use.arguments.get("path", 0) or NONE)
+        return look_into(
+            call.gap for call in context.timeline.skipped if call.gap in lacks and "Path" in call.mentioned
+        )
+    keyword, position = {"table": ("sort_by", 0), "profile": ("activities", None)}.get(use.kind, ("", None))
+    value = use.arguments.get(keyword, position)
+    if value is None or context.timeline.observed or not any(map(_is_unknown, alternatives(value))):
+        return None
+    site = use.arguments.site_of(keyword, position)
+    return CannotTell(site, f"the value of `{keyword}` is not known; {TRY_A_RUN}", about=profiler)
+
+
+def _is_unknown(value: Value) -> bool:
+    return isinstance(value, (Unknown, Unloaded)) or (isinstance(value, ListObject) and not value.cells.ever_held)
 
 
 def _module_called(use: Use) -> Problem:

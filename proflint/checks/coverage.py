@@ -13,7 +13,7 @@ from proflint.flow.domain.values import NONE, Value, is_none
 from proflint.flow.replay.histories import histories
 from proflint.flow.replay.history import History
 from proflint.flow.timeline.events import EventKind, Stage, Timeline, Use, profilers_of
-from proflint.flow.timeline.tracked import KINDS, Plan
+from proflint.flow.timeline.tracked import KINDS, Plan, Profiler
 from proflint.model.count import ANY, Count
 
 
@@ -31,7 +31,11 @@ def judged(timeline: Timeline, answers: Iterable[CannotTell]) -> Iterator[Profil
             f"too many calls and loops lead to it for proflint to follow; {TRY_A_RUN}",
         )
     stages = (record for record in timeline.records if isinstance(record, Stage))
-    yield from (_of_stage(stage, by_profiler.get(stage.profiler, [])) for stage in stages)
+    for stage in stages:
+        # Lightning opens a profiler of torch's for each stage, and a clash with another one is found on that.
+        own = (inner for inner in by_profiler if isinstance(inner, Profiler) and inner.site is stage.site)
+        clashes = [answer for inner in own for answer in by_profiler[inner] if answer.may_crash]
+        yield _of_stage(stage, by_profiler.get(stage.profiler, []) + clashes)
 
 
 def only_built(timeline: Timeline) -> Iterator[ProfilerCoverage]:

@@ -1,28 +1,40 @@
 """The rule about results that hold one cycle of several: `last-cycle-only`."""
 
 from proflint.checks.options import is_off
-from proflint.checks.problem import Problem
+from proflint.checks.problem import Problem, names_in
 from proflint.checks.registry import Context, Verdict, rule
 from proflint.checks.wording import counted, with_defaults
 from proflint.flow.domain.values import is_none
 from proflint.flow.replay.history import History, Moment
 from proflint.flow.replay.state import Status
-from proflint.flow.timeline.events import Event
+from proflint.flow.timeline.events import Event, Loop
 from proflint.flow.timeline.tracked import Plan
 from proflint.model.schedule import Phase
+from proflint.syntax import ir
 
 
 def may_run_several_cycles(history: History, second_cycle_begins: int) -> bool:
     plan = history.profiler.plan
     if plan is None or plan.least.repeat == 1 or "repeat" in plan.unknown or not history.events("step"):
         return False
+    loops = [loop for occurrence in history.events("step") for loop in history.own_loops(occurrence)]
+    if any(loop.is_stopped_by_a_hook for loop in loops):
+        return history.steps.low >= second_cycle_begins
     if plan.exact is not None:
         return not history.steps.is_below(second_cycle_begins)
     if _begins_each_cycle_at_once(plan):
-        return history.steps.high is None
+        return history.steps.high is None and not any(_is_sized_with(loop, plan) for loop in loops)
     # A count that cannot be seen may well be the sum of the schedule's numbers; a loader's length is not.
-    loops = [loop for occurrence in history.events("step") for loop in history.own_loops(occurrence)]
     return history.steps.high is None and any(loop.role in ("loader", "batch") and not loop.jumps for loop in loops)
+
+
+def _is_sized_with(loop: Loop, plan: Plan) -> bool:
+    """Whether a loop's length and the schedule share a variable, and the length may be less than a whole cycle."""
+    header = loop.site.statement
+    length = names_in(header.iterable) if isinstance(header, ir.For) else set()
+    numbers = [argument.value for name, argument in plan.arguments.written.items() if name in ("warmup", "active")]
+    holds_them_all = all(ir.dotted(number) in length or getattr(number, "value", None) == 0 for number in numbers)
+    return not length.isdisjoint(names_in(*numbers)) and not holds_them_all
 
 
 def _begins_each_cycle_at_once(plan: Plan) -> bool:

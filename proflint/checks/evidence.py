@@ -50,10 +50,10 @@ def bearing_on(problems: Sequence[Problem], context: Context) -> list[CannotTell
         deciding.update(call.gap for call in timeline.skipped if not _KEEPING_A_TRACE.isdisjoint(call.mentioned))
     if any(problem.rule == "step-in-outer-loop" for problem in problems):  # A helper may hold a rollout.
         deciding.update(call.gap for call in timeline.skipped if call.has_loop and call.loops and call.is_profiled)
-    if any(problem.rests_on_a_choice for problem in problems):
-        deciding.update(call.gap for call in timeline.skipped if call.may_refuse_settings)
     values = [value for record in timeline.records if isinstance(record, Use) for value in checked_values(record)]
     lacks = gaps(*values).union(order.lengths(), nearby(deciding, timeline))
+    if any(problem.rests_on_a_choice or problem.rule == "trace-overwritten" for problem in problems):
+        lacks |= {call.gap for call in timeline.skipped if call.may_refuse_settings}
     return [CannotTell(lacks=lacks, asked_by="the proof of a finding")]
 
 

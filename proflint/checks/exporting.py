@@ -15,14 +15,16 @@ from proflint.flow.domain.conditions import (
     Origin,
     are_compatible,
     depends_on,
+    leaves,
     taint_of,
     varies,
 )
-from proflint.flow.domain.values import NONE, Unknown
+from proflint.flow.domain.values import NONE, Unknown, Value
 from proflint.flow.replay.history import History, Moment
 from proflint.flow.replay.state import Status
 from proflint.flow.timeline.events import Event
 from proflint.model.schedule import Phase
+from proflint.source.graph import closure
 
 _SAVED = 'it raises RuntimeError: "Trace is already saved."'
 
@@ -78,6 +80,17 @@ def _export_behind_another_flag(history: History) -> tuple[Event, Event] | None:
     return None
 
 
+def _are_tested_together(first: Event, second: Event) -> bool:
+    """Whether the way there has passed a test that is computed from several of their flags, such as of their sum."""
+    tested = [leaf.key for guard, _ in (*first.constraints, *second.constraints) for leaf in leaves(guard)]
+    values = {value for value in tested if isinstance(value, Unknown)}
+    return any(len(values.intersection(closure([value], _operands)) - {value}) > 1 for value in values)
+
+
+def _operands(value: Value) -> tuple[Value, ...]:
+    return value.recipe[1] if isinstance(value, Unknown) and value.recipe else ()
+
+
 def handler_exports(history: History, given: Constraints = ()) -> list[Event]:
     """The exports that every call of the handler makes, where the constraints `given` hold."""
     for run in history.handler_runs[-1:]:
@@ -126,7 +139,7 @@ def exported_twice(history: History, context: Context) -> Verdict:
         if not moment.state.saved_by and _may_end_in_a_warm_up(history, moment):
             severity, condition = "warning", ", unless the run ends in a warm-up"
             effect += " After a warm-up, it saves an empty trace"
-    elif pair := _export_behind_another_flag(history):
+    elif (pair := _export_behind_another_flag(history)) and not _are_tested_together(*pair):
         (first, second), severity, condition = pair, "warning", ", when both are turned on"
     else:
         return on_some_paths(

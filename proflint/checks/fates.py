@@ -36,6 +36,7 @@ class _Walk:
 
     def __init__(self, site: Site) -> None:
         self._caller, self._definition = site.caller, site.definition
+        self._source = site.statement
         self._followed: set[str] = set()
 
     def fates(self, node: ir.Part, statement: ir.Stmt) -> Iterator[Fate]:
@@ -54,7 +55,7 @@ class _Walk:
             case ir.Logical() if node is parent.left:
                 yield "tested"
                 yield from self.fates(parent, statement)
-            case ir.Binary(operator="/", right=ir.Call(name="len")):
+            case ir.Binary(operator="/") if node is parent.left and self._counts_rows(parent.right):
                 yield "averaged"
             case ir.Logical() | ir.Conditional() | ir.Binary() | ir.Argument() | ir.FormattedText():
                 yield from self.fates(parent, statement)
@@ -66,6 +67,12 @@ class _Walk:
                 yield from self._in_the_caller()
             case _:
                 yield "used"
+
+    def _counts_rows(self, divisor: ir.Expr) -> bool:
+        """Whether it is a length, the rows' own `count`, or a variable that the summing loop counts up."""
+        loop = ir.within(self._source) if isinstance(self._source, ir.For) else ()
+        counters = {ir.dotted(node.target) for node in loop if isinstance(node, ir.AugmentedAssign)} - {""}
+        return any(ir.last_name(node) in ("len", "count") or ir.dotted(node) in counters for node in ir.within(divisor))
 
     def of_variable(self, name: str, source: ir.Stmt) -> Iterator[Fate]:
         """Of its reads outside the statement that gives it its value. A global may be read from elsewhere too."""

@@ -40,6 +40,9 @@ def nested_profiler(timeline: Timeline, context: Context) -> Iterator[Verdict]:
             elif any(_may_clash(outer, inner, moment) for moment in moments):
                 reason = f"`{code_of(event.site)}` may open another profiler while this one records; {TRY_A_RUN}"
                 yield CannotTell(event.site, reason, about=outer.profiler, may_crash=True)
+                yield CannotTell(
+                    event.site, f"it may open while another one records; {TRY_A_RUN}", about=inner.profiler
+                )
         yield from (_problem(outer.profiler, opened_by, *events) for opened_by, events in clashes.items())
 
 

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Hashable, Iterator, Set
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, takewhile
+from operator import is_not
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from proflint.checks.cycles import may_run_several_cycles
@@ -139,9 +142,21 @@ def _path(event: Event, timeline: Timeline, between: Set[LoopId] | None = None) 
     path = event.path and event.path.as_text()
     if not isinstance(path, Const | Unknown) or (text(path) or "").startswith("/dev/"):
         return None
+    if between and any(
+        between & timeline.loops_handing_on.get(identity(folder), set()) for folder in _folders_of(path)
+    ):
+        return None
     loops = timeline.loops_using_paths.get(identity(path))
     is_used_later = between is not None and loops is not None and loops.isdisjoint(between)
     return path if is_used_later or identity(path) not in timeline.paths_used_elsewhere else None
+
+
+def _folders_of(path: Value) -> Iterator[Value]:
+    """The values that a path begins with, and that may name a folder above it."""
+    while isinstance(path, Unknown) and path.recipe and path.recipe[0] in ("text", "+", "/"):
+        yield (path := path.recipe[1][0].as_text())
+    if isinstance(path, Const) and isinstance(path.value, str):
+        yield from (Const(str(folder), path.defaults) for folder in PurePosixPath(path.value + "_").parents)
 
 
 def _saves(history: History, timeline: Timeline, in_loops: bool = False) -> Iterator[tuple[Event, Value, Moment]]:
@@ -223,23 +238,33 @@ def _handler_may_end_the_loop(history: History) -> bool:
 
 
 def _by_iterations(history: History, timeline: Timeline) -> Iterator[_Clash]:
+    around = {occurrence.event: occurrence.loops for occurrence in history.occurrences}
     for event, path, moment in _saves(history, timeline, in_loops=True):
-        loop = moment.repeats
-        is_again = moment.event in moment.state.delivered_by and (
-            moment.is_certain or _holds_again(moment.event.constraints)
-        )
-        if loop is not None and loop.index not in taint(path) and is_again:
-            traces = counted(loop.sure_count, "trace") if loop.sure_count else "the traces"
+        is_sure = moment.is_certain or _holds_again(moment.event.constraints)
+        if moment.repeats is None or moment.event not in moment.state.delivered_by or not is_sure:
+            continue
+        # A name that follows an inner loop comes round again in the next iteration of an outer one.
+        outer = takewhile(partial(is_not, moment.repeats), around[moment.event])
+        unguarded = (loop for loop in outer if _repeats_alike(loop, event, timeline))
+        if loop := next((loop for loop in (moment.repeats, *unguarded) if loop.index not in taint(path)), None):
+            is_counted = loop.sure_count and loop is moment.repeats
+            traces = counted(loop.sure_count or 0, "trace") if is_counted else "the traces"
             yield _Clash(
                 event,
                 "every iteration's trace is",
-                f"of {traces}, only the last is left",
+                f"of {traces}{'' if loop is moment.repeats else ' of each name'}, only the last is left",
                 "the loop's variable",
                 _variable_of(loop),
                 ((loop.site, "for each iteration of this"),),
                 outlasts=_ELSEWHERE_TOO if loop in history.creation.loops else frozenset(),
                 may_happen_once=_is_a_retry(loop, event),
             )
+
+
+def _repeats_alike(loop: Loop, export: Event, timeline: Timeline) -> bool:
+    """Whether each iteration of a loop gets to an export, with nothing in between that may move its file."""
+    is_guarded = depends_on(export.constraints, loop.index) or bool(loop.jumps)
+    return not is_guarded and _path(export, timeline, {loop.index}) is not None
 
 
 def _is_a_retry(loop: Loop, export: Event) -> bool:
@@ -287,6 +312,8 @@ def _rests_only_on(path: Value, sources: Set[Source]) -> bool:
 def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
     if not (timeline.is_distributed or timeline.is_written_for_ranks):
         return
+    if Origin.RANK in taint(history.profiler.schedule, history.profiler.handler):
+        return
     on_every_rank = _constraints_of_training(history)
     if any(
         _may_pick_a_rank(occurrence.event, on_every_rank, timeline) for occurrence in history.events("create", "start")
@@ -314,7 +341,8 @@ def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
             yield _Clash(
                 event,
                 "every rank's trace is" if timeline.is_distributed else "with a second rank, every rank's trace is",
-                "the processes overwrite each other, so one rank's file is left by chance, or none at all",
+                "unless each is launched with a path of its own, " * (text(path) is None)
+                + "the processes overwrite each other, so one rank's file is left by chance, or none at all",
                 "the rank",
                 "dist.get_rank()",
                 outlasts=_ELSEWHERE_TOO,

@@ -17,6 +17,8 @@ class Repair(Struct, frozen=True):
     safe: bool = True
     """Whether it is the one sensible edit. It stays safe only if its claims hold and it brings no new finding."""
     claims: tuple[Claim, ...] = ()
+    moves_the_window: bool = False
+    """Whether it changes when the profiler steps or stops, and so when its handler runs."""
 
 
 class Problem(Struct, kw_only=True):

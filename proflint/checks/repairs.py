@@ -63,8 +63,8 @@ def replace_text(site: Site, text: str, title: str, safe: bool = True) -> Repair
 
 
 def call_it(site: Site) -> Repair:
-    title = f"Call {site.text.rpartition('.')[2]}()"
-    return Repair(title, site.document, [(site.end, site.end, "()")], claims=_on_the_api(site))
+    method, edits = site.text.rpartition(".")[2], [(site.end, site.end, "()")]
+    return Repair(f"Call {method}()", site.document, edits, method != "start", _on_the_api(site), moves_the_window=True)
 
 
 def rename_keyword(arguments: Arguments, old: str, new: str) -> Repair | None:
@@ -120,7 +120,14 @@ def join_with_comma(operator: Site, is_profiler: bool) -> Repair | None:
         # Entering anything but a profiler or a label changes what the program does.
         left = item.manager.left if isinstance(item.manager, ir.Logical) else item.manager
         edits = [(operator.start, operator.end, ", ")]
-        return Repair("Separate with a comma", operator.document, edits, is_profiler, (Claim(operator.document, left),))
+        return Repair(
+            "Separate with a comma",
+            operator.document,
+            edits,
+            is_profiler,
+            (Claim(operator.document, left),),
+            moves_the_window=True,
+        )
     binding = operator.document.text[item.end : item.target.end]
     edits = [(operator.start, operator.end, f"{binding}, "), (item.end, item.target.end, "")]
     return Repair("Separate with a comma", operator.document, edits, safe=False)
@@ -225,7 +232,7 @@ def add_step(start: Event, loops: list[Loop]) -> Repair | None:
     # A new variable would show up in what these return.
     is_new_name_seen = not named and not site.definition.mentions.names.isdisjoint(("locals", "vars", "globals"))
     is_safe = is_clear and not is_stepped_elsewhere and not is_new_name_seen
-    return Repair("Add step() to the loop", site.document, [*edits, edit], is_safe, (claim,))
+    return Repair("Add step() to the loop", site.document, [*edits, edit], is_safe, (claim,), moves_the_window=True)
 
 
 def _unused_name(text: str) -> str:
@@ -254,10 +261,11 @@ def move_step(step: Event, loops: list[Loop], safe: bool = True) -> Repair | Non
     # To evaluate a name more often changes nothing. To evaluate a call may.
     safe = safe and is_clear and bool(ir.dotted(receiver))
     claims = (Claim(site.document, receiver), Claim(site.document, receiver, last))
-    return Repair("Move step() into the loop", site.document, edits, safe, claims)
+    return Repair("Move step() into the loop", site.document, edits, safe, claims, moves_the_window=True)
 
 
 def add_start(history: History) -> Repair | None:
+    """It is never safe: any exit or exception before the stop then ends the process in a segmentation fault."""
     site, stops = history.profiler.site, history.at("stop")
     statement = site.statement
     if not isinstance(statement, ir.Assign) or statement.value is None or statement.value.start != site.start:
@@ -269,16 +277,7 @@ def add_start(history: History) -> Repair | None:
         return None
     name = site.narrowed(statement.targets[0].start, statement.targets[0].end).text
     end = _line_end(site.document.text, statement.end)
-    is_stop_sure = stops[0].event.site.statement in statement.siblings
-    # If the name may hold a stand-in by the time of the stop, the profiler would be left running.
-    stopped = _receiver(stops[0].event.site.statement, "stop")
-    return Repair(
-        "Start the profiler",
-        site.document,
-        [(end, end, f"\n{indent}{name}.start()")],
-        is_stop_sure and stopped is not None,
-        (Claim(site.document, statement.targets[0], statement), Claim(site.document, stopped or statement.targets[0])),
-    )
+    return Repair("Start the profiler", site.document, [(end, end, f"\n{indent}{name}.start()")], safe=False)
 
 
 def move_after_block(read: Event, start: Event) -> Repair | None:

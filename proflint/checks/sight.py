@@ -1,6 +1,7 @@
 """What no rule about the order of events can tell: a profiler that unseen code holds, or whose state is in doubt."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from proflint.checks.registry import LOOK_AT_CALLERS, CannotTell, Context, Verdict, rule
 from proflint.checks.wording import TRY_A_RUN, code_of, listed
@@ -29,12 +30,28 @@ def order_of_events(history: History, context: Context) -> Iterator[Verdict]:
         yield _used_elsewhere(history.elsewhere)
     elif history.is_lost_in_use:
         yield _handed_over((history.at("escape") or history.events("escape"))[0].event)
+    elif history.profiler.has_results and (escapes := history.at("escape")):
+        yield CannotTell(escapes[0].event.site, f"its results go to code that proflint does not follow; {TRY_A_RUN}")
+    for step in history.steps_behind_a_switch[:1]:
+        yield CannotTell(step.site, f"it is stepped only if a setting is on, which is not known; {TRY_A_RUN}")
+    for start in (start.event for start in history.events("start") if _may_be_left_suspended(start.event, history)):
+        yield CannotTell(start.site, f"this generator stops it only if its caller goes on to the end; {TRY_A_RUN}")
     span = context.timeline.body[history.occurrences[0].position : history.occurrences[-1].position + 1]
     for loop in walk_with_effects(span):
         if isinstance(loop, Loop) and loop.role == "any-order" and history.profiler in loop.profilers:
             reason = f"proflint found no caller that shows in which order the methods of `{loop.site.text}` are called"
             is_a_class = isinstance(loop.site.statement, ir.DefineClass)
             yield CannotTell(loop.site, f"{reason if is_a_class else 'requests may come in any order'}; {TRY_A_RUN}")
+
+
+def _may_be_left_suspended(start: Event, history: History) -> bool:
+    """Whether a plain generator yields between the start and a stop that no `finally` holds."""
+    statement, function = start.site.statement, start.site.definition
+    if statement is None or history.is_bracketed or "contextmanager" in " ".join(function.mentions.decorators):
+        return False
+    stops = {stop.event.site.statement for stop in history.events("stop")}
+    following = statement.siblings[statement.siblings.index(statement) + 1 :] if stops & {*statement.siblings} else []
+    return any(isinstance(node, ir.Yield) for node in ir.within(*takewhile(lambda line: line not in stops, following)))
 
 
 def _may(escape: Event) -> str:

@@ -161,7 +161,11 @@ def unbounded_capture(history: History, context: Context) -> Verdict:
         return None
     loop = max(loops, key=_training_iterations)
     if not is_too_long_to_record(loop):
-        return look_into(_recorded_lengths(loops))
+        counted_loops = {loop.index for loop in loops if loop.sure_count}
+        epochs = (
+            call for call in context.timeline.skipped if call.has_loop and not counted_loops.isdisjoint(call.loops)
+        )
+        return look_into([*_recorded_lengths(loops), *(call.gap for call in epochs if call.work & WorkKind.CALL)])
     iterations = _training_iterations(loop)
     remedy = "pass `schedule=schedule(wait=1, warmup=1, active=3, repeat=1)` and call step() in each iteration"
     return Problem(

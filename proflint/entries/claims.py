@@ -14,6 +14,7 @@ from proflint.flow.references.index import Index
 from proflint.flow.timeline.claims import Claim
 from proflint.syntax import ir
 from proflint.syntax.facts import Definition
+from proflint.syntax.mentions import owners_of
 
 
 def holds(known: Knowledge, claim: Claim) -> bool:
@@ -71,16 +72,17 @@ def _may_be_rebound(m: Machine, expression: ir.Expr, definition: Definition) -> 
 
 
 def _is_patched(index: Index, file: str, name: str) -> bool:
-    """Whether an importer, even a test, may put a stand-in in the place of a constructor, directly or by its name."""
+    """Whether other code, even a test, may put a stand-in in the place of a constructor, here or in its library."""
+    importers = index.graph.holders(file)
     outlines = filter(
-        None, map(index.outline, index.search.with_word(name, sorted(index.graph.holders(file) - {file})))
+        None, map(index.outline, index.search.with_word(name, {*importers, *index.search.suspects} - {file}))
     )
-    return any(
-        name in user.mentions.assigned_attributes
-        or any(text.rpartition(".")[2] == name for text in user.mentions.strings)
-        for outline in outlines
-        for user in outline.spelling(name)
-    )
+    for user in (user for outline in outlines for user in outline.spelling(name)):
+        assigned = owners_of(name, user.mentions.chains) if name in user.mentions.assigned_attributes else []
+        named = [tuple(parts[:-1]) for text in user.mentions.strings if (parts := text.split("."))[-1] == name]
+        if any(user.file in importers or owner[-1:] == ("profiler",) for owner in (*assigned, *named)):
+            return True
+    return False
 
 
 def _overrides(subclass: Definition, method: Definition, helpers: set[str]) -> bool:

@@ -190,6 +190,7 @@ class Runner:
             loops_using_paths={
                 text: loops for text, loops in seen.texts_handed_on.items() if text not in seen.texts_used
             },
+            loops_handing_on=seen.texts_handed_on,
             is_written_for_ranks=seen.is_distributed or is_written_for_ranks(m, all_events(nodes, seen.records)),
             flips=seen.flips,
             outlives_the_entry=seen.outlives_the_entry,

@@ -65,6 +65,8 @@ def rules(project, files):
         ('for file in pathlib.Path("out").iterdir(): shutil.copy(file, f"{run}.json")', []),
         ('for file in pathlib.Path("out").iterdir(): file.rename(f"{run}.json")', []),
         ("helpers.archive(run)", []),
+        ('archive.add("out")', []),
+        ('os.makedirs("out", exist_ok=True)', OVERWRITTEN),
         ("helpers.checkpoint(run)", OVERWRITTEN),
         ('pathlib.Path(f"{run}.tmp").rename("weights.pt")', OVERWRITTEN),
         ('os.replace("weights.tmp", "weights.pt")', OVERWRITTEN),
@@ -132,3 +134,26 @@ def test_a_counter_on_the_class_tells_traces_apart(project):
     counting = "class Run:\n    number = 0\n    def __init__(self):\n        type(self).number += 1\n"
     program = counting + LOOP.format("pass").replace('"out/trace.json"', 'f"{Run().number}.json"')
     assert rules(project, {"main.py": program}) == []
+
+
+@pytest.mark.parametrize(
+    ("inner", "name", "expected"),
+    [
+        ('("train", "test")', "{part}", OVERWRITTEN),
+        ("range(2)", "{part}", OVERWRITTEN),
+        ("range(2)", "{os.getpid()}", OVERWRITTEN),
+        ('("train", "test")', "{epoch}_{part}", []),
+        ("parts_of(epoch)", "{part}", []),
+        ("range(2 * epoch, 2 * epoch + 2)", "{part}", []),
+    ],
+)
+def test_a_name_must_follow_every_loop_around_its_export(project, inner, name, expected):
+    program = f"""
+        import os, torch
+        for epoch in range(3):
+            for part in {inner}:
+                with torch.profiler.profile() as prof:
+                    work()
+                prof.export_chrome_trace(f"{name}.json")
+    """
+    assert rules(project, {"main.py": program}) == expected

@@ -302,3 +302,82 @@ def test_a_folder_on_the_search_path_is_followed(project, folder):
     """
     findings = project({"scripts/main.py": main, "vendor/sizes.py": "STEPS = 2"})
     assert [finding.rule for finding in findings] == ["schedule-exceeds-loop"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "name", "expected"),
+    [
+        ("from tracing import PROF", "", "PROF", ["missing-step"]),
+        ("", "from tracing import PROF", "PROF", []),
+        ("", "", "tracing.PROF", []),
+    ],
+)
+def test_an_imported_name_keeps_the_value_that_it_had(project, before, after, name, expected):
+    tracing = """
+        from torch.profiler import profile, schedule
+        PROF = None
+        def start():
+            global PROF
+            PROF = profile(schedule=schedule(wait=1, warmup=1, active=3, repeat=1), on_trace_ready=print)
+            PROF.start()
+        def stop():
+            PROF.stop()
+    """
+    main = f"""
+        import tracing
+        {before}
+        tracing.start()
+        {after}
+        for batch in range(10):
+            model(batch)
+            if {name} is not None:
+                {name}.step()
+        tracing.stop()
+    """
+    assert [finding.rule for finding in project({"main.py": main, "tracing.py": tracing})] == expected
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(100, ["unbounded-capture"]), (2, [])])
+def test_the_iterations_of_a_helper_count_towards_a_capture(project, steps, expected):
+    main = """
+        import torch
+        from loops import train_epoch
+        with torch.profiler.profile(on_trace_ready=print):
+            for epoch in range(20):
+                train_epoch()
+    """
+    loops = f"def train_epoch():\n    for batch in range({steps}):\n        model(batch).backward()\n"
+    assert [finding.rule for finding in project({"main.py": main, "loops.py": loops})] == expected
+
+
+@pytest.mark.parametrize(("default", "given", "expected"), [(100, 5, ["schedule-exceeds-loop"]), (5, 100, [])])
+def test_a_default_of_the_class_gives_way_to_setattr(project, default, given, expected):
+    main = f"""
+        from torch.profiler import profile, schedule
+        class Config:
+            steps = {default}
+            def change(self, name, value):
+                setattr(self, name, value)
+        config = Config()
+        config.change("steps", {given})
+        with profile(schedule=schedule(wait=10, warmup=1, active=3, repeat=1), on_trace_ready=print) as prof:
+            for batch in range(config.steps):
+                model(batch)
+                prof.step()
+    """
+    assert [finding.rule for finding in project({"main.py": main})] == expected
+
+
+@pytest.mark.parametrize(("active", "expected"), [("count - 2", []), ("size()", ["last-cycle-only"])])
+def test_a_window_may_be_cut_to_the_length_of_its_loop(project, active, expected):
+    main = f"""
+        from torch.profiler import profile, schedule
+        count = size()
+        with profile(schedule=schedule(wait=0, warmup=2, active={active})) as prof:
+            for batch in range(count):
+                model(batch)
+                if batch:
+                    prof.step()
+        prof.export_chrome_trace("trace.json")
+    """
+    assert [finding.rule for finding in project({"main.py": main})] == expected

@@ -10,7 +10,7 @@ from proflint.source.document import Document
 HEAD = """\
 import torch
 from torch.profiler import profile, schedule
-OPTIONS = dict(schedule=schedule(wait=1, warmup=1, active=2, repeat=1), on_trace_ready=save)
+OPTIONS = dict(schedule=schedule(wait=1, warmup=1, active=2, repeat=1), on_trace_ready=print)
 """
 
 
@@ -56,10 +56,6 @@ SAFE = {
         "with profile(**OPTIONS) as p:\n    p.step()\n    for b in data:\n        work(b)\n",
         "with profile(**OPTIONS) as p:\n    for b in data:\n        work(b)\n        p.step()\n",
     ),
-    "start added": (
-        "p = profile()  # mine\nwork()\np.stop()\nshow(p)\n",
-        "p = profile()  # mine\np.start()\nwork()\np.stop()\nshow(p)\n",
-    ),
     "option added on its own line": (
         "with profile(\n    with_stack=False,\n) as p:\n    work()\np.key_averages(group_by_input_shape=True)\n",
         "with profile(\n    with_stack=False,\n    record_shapes=True,\n) as p:\n    work()\n"
@@ -75,6 +71,10 @@ SAFE = {
     ),
 }
 UNSAFE = {
+    "start added": (
+        "p = profile()  # mine\nwork()\np.stop()\nshow(p)\n",
+        "p = profile()  # mine\np.start()\nwork()\np.stop()\nshow(p)\n",
+    ),
     "a continue may skip the step": (
         "with profile(**OPTIONS) as p:\n    for b in data:\n        if work(b):\n            continue\n        log()\n",
         "with profile(**OPTIONS) as p:\n    for b in data:\n        if work(b):\n            continue\n        log()\n"
@@ -215,21 +215,49 @@ def test_a_step_is_not_safe_if_the_handler_ends_the_program(last, is_safe):
 
 
 @pytest.mark.parametrize(
-    ("between", "is_safe"),
+    ("handler", "in_loop", "after", "is_safe"),
     [
-        ("pass", True),
-        ("if os.getenv('OFF'):\n    prof = stand_in()", False),
-        ("if os.getenv('CHECK'):\n    with profile(on_trace_ready=save):\n        work()", False),
+        ("prof.export_chrome_trace(f'{prof.step_num}.json')", "pass", "pass", True),
+        ("os.makedirs('out', exist_ok=True); logging.info(prof.key_averages().table())", "pass", "pass", True),
+        ("prof.export_chrome_trace(os.path.join('out', f'{time.time()}.json'))", "pass", "pass", True),
+        ("prof.export_chrome_trace(f'{random.random()}.json')", "pass", "pass", False),
+        ("os.mkdir('out')", "pass", "pass", False),
+        ("open('reports/table.txt', 'w').write(prof.key_averages().table())", "pass", "pass", False),
+        ("torch.distributed.barrier()", "pass", "pass", False),
+        ("state['done'] = True", "pass", "pass", False),
+        ("print(loss)", "pass", "loss = 0", False),
+        ("print(prof)", "print(prof.step_num)", "pass", False),
+        ("print({row.key: row for row in prof.key_averages()}['eval'])", "pass", "pass", False),
     ],
 )
-def test_a_start_is_safe_only_if_its_stop_is_sure_and_nothing_nests(between, is_safe):
-    (finding,) = lint_source(f"{HEAD}import os\nprof = profile(on_trace_ready=save)\n{between}\nwork()\nprof.stop()\n")
-    assert finding.fix.safe is is_safe
+def test_a_step_is_safe_only_if_the_program_does_not_act_on_the_profiler(handler, in_loop, after, is_safe):
+    fix = fix_of(f"""
+        import logging, os, random, time
+        state = dict(done=False)
+        def ready(prof):
+            {handler}
+        with profile(schedule=schedule(wait=0, warmup=0, active=3, repeat=1), on_trace_ready=ready) as prof:
+            for batch in range(10):
+                model(batch)
+                {in_loop}
+            {after}
+        """)
+    assert fix.safe is is_safe
+
+
+def test_a_step_is_not_safe_if_the_handler_is_out_of_sight():
+    options = "schedule=schedule(wait=1, warmup=1, active=2, repeat=1), on_trace_ready=library.upload"
+    assert not fix_of(f"import library\nwith profile({options}) as p:\n{LOOP}").safe
 
 
 @pytest.mark.parametrize(
     ("last", "other", "is_safe"),
-    [("pass", "", True), ("save(locals())", "", False), ("pass", "train.profile = lambda **options: nothing()", False)],
+    [
+        ("pass", "", True),
+        ("save(locals())", "", False),
+        ("pass", "train.profile = lambda **options: nothing()", False),
+        ("pass", "import torch\ntorch.profiler.profile = nothing", False),
+    ],
 )
 def test_a_step_is_not_safe_if_its_name_is_seen_or_its_constructor_replaced(project, last, other, is_safe):
     body = f"def fit():\n    with profile(**OPTIONS):\n        for batch in range(9):\n            work()\n    {last}\n"

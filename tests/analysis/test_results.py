@@ -34,8 +34,7 @@ def test_a_copied_mistake_is_one_finding_whose_fix_mends_every_copy():
     (finding,) = lint_source(HEADER + LAYER * 75)
     assert (finding.line, finding.message.partition("; ")[2]) == (5, "the same in 74 more places")
     assert len(finding.related) < 10
-    assert not finding.fix.safe
-    assert lint_source(HEADER + LAYER * 3)[0].fix.safe
+    assert not finding.fix.safe  # The program may act on the numbers that it now gets.
     assert [edit.text for edit in finding.fix.edits] == ["with_flops=True"] * 75
 
 
@@ -112,3 +111,22 @@ def test_a_long_chain_of_guarded_additions_takes_no_exponential_time():
     loop = f"total = 0\nfor row in prof.key_averages():\n{additions}    total += row.cpu_time_total\nprint(total)\n"
     (finding,) = lint_source(HEADER + "with profile() as prof:\n    layer()\n" + loop)
     assert finding.rule == "double-counted"
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("print(sum(row.cpu_time_total for row in rows) / sum(row.count for row in rows))", []),
+        ("total = n = 0\nfor row in rows:\n    total += row.cpu_time_total\n    n += 1\nprint(total / n)", []),
+        ("print(sum(row.cpu_time_total for row in rows) / steps)", ["double-counted"]),
+        ("for row in rows:\n    row.share = row.count / 2\nprint(rows.table(sort_by='share'))", []),
+        ("print(rows.table(sort_by='share'))", ["invalid-argument"]),
+        ("prof.export_chrome_trace(options().folder / 'trace.json')", ["invalid-argument"]),
+        ("prof.export_chrome_trace(str(options().folder / 'trace.json'))", []),
+        ("import places\nprof.export_chrome_trace(places.trace())", ["invalid-argument"]),
+    ],
+)
+def test_what_a_program_does_with_its_results(project, lines, expected):
+    program = f"{HEADER}with profile() as prof:\n    layer()\nrows = prof.key_averages()\n{lines}\n"
+    places = "from pathlib import Path\ndef trace():\n    return Path('out').joinpath('trace.json')\n"
+    assert [finding.rule for finding in project({"main.py": program, "places.py": places})] == expected

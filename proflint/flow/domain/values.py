@@ -245,6 +245,8 @@ class Unloaded(Value):
 
     file: str
     path: tuple[str, ...] = ()
+    is_a_copy: bool = False
+    """Whether `from module import name` has taken the name's value, which the module may rebind later."""
 
     def depends_on(self) -> Taint:
         gap = frozenset({Gap(self.file, self.path)})
@@ -263,6 +265,8 @@ class Scope(Container):
     """Variables that code which does not parse may read."""
     volatile_names: set[str] = field(default_factory=set)
     """Variables that such a function may assign."""
+    as_imported: dict[str, Value] = field(default_factory=dict)
+    """What the globals that its functions rebind held once the module was imported."""
     star_imports: list[Value] = field(default_factory=list)
 
     @property

@@ -269,6 +269,8 @@ def _tests_for_first_rank(m: Machine, symbol: str, left: Value, right: Value) ->
 
 
 def _is_surely_something(value: Value) -> bool:
+    if isinstance(value, Unknown) and value.is_new:
+        return True
     return value is not UNBOUND and not isinstance(value, (Unknown, External, Unloaded, Method, Const, Choice))
 
 

@@ -40,7 +40,7 @@ from proflint.flow.domain.values import (
     text,
     with_gaps,
 )
-from proflint.flow.domain.work import work_of_method
+from proflint.flow.domain.work import WorkKind, work_of_function, work_of_method
 from proflint.flow.footprint.summaries import is_abstract
 from proflint.flow.interpreter import (
     containers,
@@ -132,6 +132,8 @@ def unseen(m: Machine, callee: Value, arguments: Arguments, name: str = "") -> V
 
 def unseen_result(m: Machine, source: Value, arguments: Arguments, name: str = "", callee: Value = NONE) -> Unknown:
     """Knowing more of the arguments would tell nothing, so only the gaps of `source` carry over."""
+    if work_of_method(name) and not (arguments.callee and work_of_function(arguments.callee) == WorkKind.NONE):
+        m.act_unseen()
     if arguments.is_statement:
         if source is not NONE and work_of_method(name):
             m.change_unseen_state()

@@ -1,6 +1,7 @@
 """Lists, tuples and dictionaries, and what iterating a value gives."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from proflint.flow.domain.values import (
     DictObject,
     Instance,
     Items,
+    Linear,
     ListObject,
     ProfilerClass,
     Series,
@@ -163,6 +165,8 @@ def _measure(m: Machine, value: Value, site: Site) -> Series:
     if isinstance(value, Items):
         only = value.items[0] if len(value.items) == 1 else None
         settings = settings_among(defaults_of(*value.items))
+        if only is None and all(text(item) for item in value.items):
+            return Series(Count.exactly(len(value.items)), settings, partial(_one_of_some_texts, m))
         return Series(Count.exactly(len(value.items)), settings, None if only is None else lambda _: only)
     if isinstance(value, Modelled) and (series := value.series()):
         return series
@@ -176,6 +180,11 @@ def _measure(m: Machine, value: Value, site: Site) -> Series:
         length = calls.call_method(m, value, "__len__", Arguments(site))
     is_a_batch = isinstance(value, Unknown) and value.is_a_batch
     return Series(as_count(length), defaults_of(length), taint=gaps(length), is_a_batch=is_a_batch)
+
+
+def _one_of_some_texts(m: Machine, index: Value) -> Value:
+    """It follows the index, and not the loops around, since they all get the same texts."""
+    return Unknown(taint(index)) if isinstance(index, Linear) else m.fresh()
 
 
 def iterate(m: Machine, value: Value, site: Site) -> Series:

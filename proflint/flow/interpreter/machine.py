@@ -208,6 +208,8 @@ class Observations(Struct, eq=False):
     """The files of what was passed over inside functions that were themselves run only because they were asked for."""
     signalling: set[Profiler] = field(default_factory=set)
     """The profilers whose trace handler may change an object that is not followed."""
+    acting: set[Profiler] = field(default_factory=set)
+    """The profilers whose trace handler calls code that is not known to be harmless."""
     too_costly: set[Profiler] = field(default_factory=set)
     default_pool: Thread | None = None
     open_profilers: int = 0
@@ -422,6 +424,10 @@ class Machine:
         self.output.append(
             Event(kind, profiler, arguments, method, self.constraints, path, self.expects_failure, thread=self.thread)
         )
+
+    def act_unseen(self) -> None:
+        if self.handling is not None:
+            self.seen.acting.add(self.handling)
 
     def change_unseen_state(self) -> None:
         if self.handling is not None:

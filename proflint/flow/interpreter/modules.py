@@ -18,7 +18,10 @@ def imported(m: Machine, binding: Imported) -> Value:
     file = m.known.index.find(str(m.frame.scope.document.file), binding.module, binding.level)
     path = (binding.member,) if binding.member else ()
     if file is not None:
-        return Unloaded(file, path)
+        if not path or file not in m.modules:
+            return Unloaded(file, path, is_a_copy=bool(path) and m.frame.function is None)
+        module = m.modules[file]
+        return global_value(m, module, path[0]) if module and path[0] in module.as_imported else Unloaded(file, path)
     return Unknown() if binding.level else m.library.named(".".join([binding.module, *path]))
 
 
@@ -32,6 +35,8 @@ def run_as(m: Machine, scope: Scope, name: str) -> None:
         for (file, variable), doubt in m.open_globals.items():
             if file == str(scope.document.file) and variable in scope.cells.values:
                 _open(m, scope, variable, doubt)
+    rebound = scope.code.outlined.outline.declared_global & scope.cells.values.keys()
+    scope.as_imported = {str(variable): scope.cells.values[variable] for variable in rebound}
 
 
 def _open(m: Machine, module: Scope, name: str, doubt: Doubt) -> None:
@@ -69,7 +74,10 @@ def resolve(m: Machine, value: Unloaded) -> Value:
             return Unloaded(file)
         scope = None if symbol in visited else _load(m, file)
         visited.add(symbol)
-        current = UNBOUND if scope is None else global_value(m, scope, path[0])
+        if scope and current.is_a_copy and current.path[0] == path[0] and path[0] in scope.as_imported:
+            current = scope.as_imported[path[0]]
+        else:
+            current = UNBOUND if scope is None else global_value(m, scope, path[0])
         if current is UNBOUND:
             return Unknown()
         for attribute in path[1:]:

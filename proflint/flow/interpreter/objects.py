@@ -206,7 +206,7 @@ def get_attribute(m: Machine, owner: Value, name: str, site: Site) -> Value:
         case External():
             return m.library.attribute(m, owner, name, site)
         case Unloaded():
-            return Unloaded(owner.file, (*owner.path, name))
+            return Unloaded(owner.file, (*owner.path, name), owner.is_a_copy)
         case Super(instance=Instance(cls=Class() as cls) | (Class() as cls)):
             return _bound(m, class_attribute(cls, name, owner.after), owner.instance, name, site)
         case Class():

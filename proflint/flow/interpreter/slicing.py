@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from proflint.flow.domain.conditions import Origin, Taint, only_unrun, union
 from proflint.flow.domain.finder import reachable
-from proflint.flow.domain.hints import words
+from proflint.flow.domain.hints import is_rank_name, words
 from proflint.flow.domain.limits import MOST_CALLS
 from proflint.flow.domain.values import (
     BASE,
@@ -26,6 +26,7 @@ from proflint.flow.domain.values import (
     Method,
     Partial,
     Series,
+    Truth,
     Unknown,
     Unloaded,
     Value,
@@ -281,7 +282,7 @@ def _pass_over(m: Machine, call: Call) -> Value:
                 summary.hands_off,
                 summary.calls,
                 summary.definitions,
-                (summary.may_raise or bool(summary.assigned_attributes)) and any(map(is_settings, values)),
+                _may_refuse_a_choice(summary, values),
                 m.loops,
                 sees_a_loader,
                 m.tracks_objects,
@@ -294,6 +295,22 @@ def _pass_over(m: Machine, call: Call) -> Value:
     why = union(why, only_unrun(gaps(*arguments.values())))
     forget_assigned(m, call, why)
     return calls.unseen_result(m, Unknown(why), arguments, summary.definitions[0].name)
+
+
+def _may_refuse_a_choice(summary: Summary, values: list[Value]) -> bool:
+    """Whether a call may change the settings, or end the program because of a setting or of the number of ranks."""
+    has_settings = any(map(is_settings, values))
+    if not (summary.may_raise or summary.may_not_return):
+        return has_settings and bool(summary.assigned_attributes)
+    is_told = any(
+        type(value) is Truth or (type(value) is Unknown and Origin.UNSEEN not in value.taint) for value in values
+    )
+    return has_settings or is_told or any(is_rank_name(name) or name == "get_world_size" for name in summary.calls)
+
+
+def _constants_of_its_class(holder: Instance | Class) -> dict[Hashable, Value]:
+    lineage = holder.cls.visible_lineage() if isinstance(holder, Instance) and holder.cls else []
+    return {name: value for cls in lineage for name, value in cls.cells.values.items() if type(value) is Const}
 
 
 def forget_assigned(m: Machine, call: Call, why: Taint) -> None:
@@ -315,8 +332,8 @@ def forget_assigned(m: Machine, call: Call, why: Taint) -> None:
         classes = [variables[name] for name in variables.keys() & summary.names if type(variables[name]) is Class]
         for holder in [*classes, *reachable(given)]:
             if isinstance(holder, (Instance, Class)) and (holder is not receiver or assigns_any):
-                held = holder.cells.values
                 is_open = assigns_any and isinstance(holder, Instance)
+                held = _constants_of_its_class(holder) | holder.cells.values
                 names = held if is_open else held.keys() & summary.assigned_attributes
                 forget(holder, [name for name in names if isinstance(name, str) and held[name].is_scalar])
     if function and summary.assigned_globals:

@@ -286,7 +286,10 @@ class _Replay:
     def _side_that_steps(self, node: Maybe, guard: Condition) -> Condition | bool:
         """A fixed guard around nothing but `step()` is one more way to spell "profiling is on"."""
         kinds = [{e.kind for e in events_in(side) if e.profiler is self._profiler} for side in node.blocks()]
-        return True if kinds == [{"step"}, set()] else False if kinds == [set(), {"step"}] else guard
+        if kinds not in ([{"step"}, set()], [set(), {"step"}]):
+            return guard
+        self._history.steps_behind_a_switch += [e for e in events_in([node]) if e.profiler is self._profiler]
+        return bool(kinds[0])
 
     def _landing(self, node: Landing, state: State) -> Flows:
         flows = self._block(node.body, state)

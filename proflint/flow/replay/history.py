@@ -84,6 +84,8 @@ class History(Struct, eq=False, dict=True):
     """The highest step number at which work is done; under True for calls, and under False for lighter work."""
     moments_before_work: int | None = None
     """How many moments come before the first call that it could record."""
+    steps_behind_a_switch: list[Event] = field(default_factory=list)
+    """The steps that are counted although a setting, which the profiler is not built behind, may leave them out."""
     work_by_status: dict[Status, WorkKind] = field(default_factory=dict)
     loops_by_status: dict[Status, list[Loop]] = field(default_factory=dict)
     """The outermost loops that do work and neither start nor stop it."""

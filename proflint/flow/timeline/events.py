@@ -227,6 +227,8 @@ class Loop(Node):
     constraints: Constraints = ()
     """What holds on the way to it, if it trains."""
     resumed: Resumption | None = None
+    is_stopped_by_a_hook: bool = False
+    """Whether a callback that drives a profiler may also tell the framework to end it."""
     may_end_by_raising: bool = False
     """Whether the program catches an exception that is likely meant to end it."""
 
@@ -343,6 +345,8 @@ class HandlerRun(Struct, eq=False):
     may_end_the_program: bool = False
     changes_unseen_state: bool = False
     """Whether it may change an object that is not followed, as `done.set()` does."""
+    has_side_effects: bool = False
+    """Whether it may do more than to save the results and to print."""
 
 
 class Stage(Struct, eq=False):
@@ -451,7 +455,7 @@ class SkippedCall(Struct, eq=False):
     functions: Sequence[Definition]
     """The function, and those that it calls in its own file."""
     may_refuse_settings: bool
-    """Whether it is handed settings, and may raise or assign."""
+    """Whether it may rule out a choice of settings or of ranks, by an exception, an exit or an assignment."""
     loops: list[LoopId]
     """The loops around the call."""
     sees_a_loader: bool
@@ -494,6 +498,8 @@ class Timeline(Struct, eq=False):
     """Whether a function lies in a module that only the helpers which were asked for lead to."""
     loops_using_paths: dict[Hashable, set[LoopId]] = field(default_factory=dict)
     """For those of `paths_used_elsewhere` of which every use is known, the loops around the uses."""
+    loops_handing_on: dict[Hashable, set[LoopId]] = field(default_factory=dict)
+    """For each text that unseen code was handed, the loops around those calls."""
     is_written_for_ranks: bool = False
     """Whether the code on the way to a profiler, or beside it, is written for several processes."""
     ranks: int | None = None

@@ -71,6 +71,8 @@ class Profiler(Value):
     """Holds `step_num`, for a profiler that is built outside any loop."""
     is_one_of_several: bool = False
     """Whether its schedule is only one of those that the call may be given."""
+    is_position_read: bool = False
+    """Whether the program reads how far it has been stepped, other than in its handler."""
     is_toggled: bool = False
     """Whether it is told to pause some of its collection."""
     constraints: Constraints = ()

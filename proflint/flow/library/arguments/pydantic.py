@@ -5,6 +5,7 @@ A class with a validator, or with a setting that is not listed here, is unseen c
 
 import os
 
+from proflint.flow.domain.conditions import Origin
 from proflint.flow.domain.hints import words
 from proflint.flow.domain.values import (
     NONE,
@@ -78,6 +79,7 @@ def _initialise(m: Machine, arguments: Arguments) -> Value | None:
         return None
     if (config := _config_of(m, cls)) is None or any(name.startswith("_") for name in arguments.keywords):
         instance.cells.is_unreliable = True
+        instance.cells.gaps |= {Origin.COMPARISON}  # A validator may let only one of two flags be on.
         return None
     environment = _Source(m, config, text(config.get("env_prefix")) or "") if inherits(cls, _SETTINGS) else None
     for field in fields.parameters_of(m, cls):

@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from proflint.flow.domain.conditions import NO_TAINT, Taint
+from proflint.flow.domain.conditions import NO_TAINT, Origin, Taint
 from proflint.flow.domain.hints import is_rank_name
 from proflint.flow.domain.launch import Word
 from proflint.flow.domain.settings import Given, Setting, settings_among
@@ -27,6 +27,7 @@ from proflint.flow.domain.values import (
     defaults_of,
     gaps,
     is_none,
+    taint,
     with_gaps,
 )
 from proflint.flow.interpreter import calls, containers, objects
@@ -108,7 +109,7 @@ def read(m: Machine, dialect: Dialect, options: Sequence[Option], words: Words) 
 
 def default_of(m: Machine, option: Option) -> Value:
     default, unknown = option.default, objects.unknown_setting(option.name)
-    unknown.taint |= option.taint | gaps(default or NONE)
+    unknown.taint |= option.taint | gaps(default or NONE) | taint(default or NONE) & {Origin.RANK, Origin.UNSEEN}
     if default is None or not option.is_modelled or is_rank_name(option.name):
         return unknown  # A launcher gives each process its own rank.
     if m.launch:

@@ -65,9 +65,17 @@ def _composed(
     layers = defaults_list.compose(sources, primary, site, overrides.choices)
     files.compositions.setdefault((top, primary), set()).add(m.home)
     files.loaded.update(str(layer.node.site.document.file) for layer in layers)
+    m.seen.moves_files |= any(map(_has_a_folder_for_each_process, layers))
     result = merged(m, [*layers, *_swept(layers, overrides)], site)
     overrides.apply(result, has_more_folders)
     return result
+
+
+def _has_a_folder_for_each_process(layer: Layer) -> bool:
+    """Whether the folder that Hydra runs a job in comes from the environment, which holds the rank."""
+    own = layer.node if layer.package == ("hydra",) else layer.node.entries.get("hydra")
+    run = own and own.entries.get("run")
+    return "env:" in ((run and run.text_of("dir")) or "")
 
 
 def _swept(layers: list[Layer], overrides: Overrides) -> Iterator[Layer]:

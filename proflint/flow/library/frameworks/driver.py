@@ -38,6 +38,8 @@ from proflint.model import hooks
 from proflint.model.count import ANY, ONE, ZERO, Count
 from proflint.model.hooks import Hooks
 
+STOPPING = frozenset({"should_stop", "should_training_stop", "should_epoch_stop"})
+"""The attributes by which a hook tells its framework to stop."""
 _PROFILER_METHODS = frozenset({"start", "stop", "describe", "summary", "setup", "teardown"})
 
 
@@ -177,6 +179,8 @@ class Drive(Struct):
         self._rounds = rounds
         if self.m.output and isinstance(loop := self.m.output[-1], Loop) and loop.site is self.site:
             loop.resumed = self.lengths.resumed
+            drivers = [listener for listener in self.listeners if slicing.is_followed(self.m, listener)]
+            loop.is_stopped_by_a_hook = not STOPPING.isdisjoint(summary_of(self.m, drivers).assigned_attributes)
 
     def _pass_by(self, series: Series, role: LoopRole, body: loops.Body) -> None:
         """Keeps a loop without iterations in the timeline, so that its steps are too few and not missing."""

@@ -2,7 +2,8 @@
 
 from proflint.flow.domain.conditions import Constraints, IndexTest, leaves, varies
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import NONE, Arguments, Instance, Unknown, Value, inherits, integer
+from proflint.flow.domain.values import NONE, Arguments, Choice, External, Instance, Unknown, Value, inherits, integer
+from proflint.flow.interpreter import calls
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.configs import building
 from proflint.flow.library.configs.sections import Section
@@ -18,7 +19,10 @@ def _deep_copy(m: Machine, arguments: Arguments) -> Value | None:
     if isinstance(copied, Section):
         return building.copy_of(m, copied, arguments.site, copied.is_dotted)
     _note_copy(m, copied, arguments)
-    return None
+    result = calls.unseen(m, External(arguments.callee), arguments, arguments.callee.rpartition(".")[2])
+    if isinstance(result, Unknown) and (not copied.is_scalar or getattr(copied, "is_new", False)):
+        result.is_new = not isinstance(copied, Choice)
+    return result
 
 
 def _note_copy(m: Machine, copied: Value, arguments: Arguments) -> None:

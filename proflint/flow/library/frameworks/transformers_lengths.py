@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from proflint.flow.domain.conditions import Doubt
-from proflint.flow.domain.hints import words
 from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     NONE,
@@ -33,7 +32,6 @@ from proflint.flow.timeline.events import Resumption
 from proflint.model.count import ANY, Count
 
 _CHECKPOINT_NAME = re.compile(r"(?:.*[/\\])?checkpoint-(\d+)[/\\]?")
-_STOPPING = words("should_training_stop should_epoch_stop")
 
 
 def of_training(m: Machine, built: Arguments, call: Arguments, callbacks: Sequence[Value], hooks: Summary) -> Lengths:
@@ -126,7 +124,7 @@ def _early_endings(built: Arguments, callbacks: Sequence[Value], hooks: Summary)
     for name, place in driver.library_callbacks(callbacks, site):
         if name in names.CALLBACKS.modelled:
             yield doubt(place, f"`{name}` may end training early")
-    for name in sorted(_STOPPING & hooks.assigned_attributes):
+    for name in sorted(driver.STOPPING & hooks.assigned_attributes):
         yield doubt(site, f"a callback sets `{name}`, which may end training early")
     if not all(map(driver.is_in_sight, callbacks)):
         yield doubt(site, "a callback that proflint cannot see may end training early")

@@ -48,9 +48,9 @@ class _Path(PathObject, Modelled):
         if name in ("exists", "is_file", "is_dir", "glob", "rglob", "iterdir"):
             return _look_at_files(m, arguments)
         if name == "mkdir":
-            m.seen.texts_used.add(identity(self.text))
+            return _make_folder(m, arguments.after(self))
         call_method(m, self, name, arguments)
-        return NONE if name == "mkdir" else streams.call_path_method(m, self, name, arguments)
+        return streams.call_path_method(m, self, name, arguments)
 
 
 class _Parents(Modelled):
@@ -84,6 +84,19 @@ def _separated(parts: list[Value]) -> Iterator[Value]:
 @models("os.path.join")
 def _join_paths(m: Machine, arguments: Arguments) -> Value:
     return m.fresh() if arguments.more_positional else join_texts(m, list(_separated(arguments.positional)))
+
+
+@models("os.mkdir", "os.makedirs")
+def _make_folder(m: Machine, arguments: Arguments) -> Value:
+    m.seen.texts_used.add(identity((arguments.get("name", 0) or Unknown()).as_text()))
+    if "exist_ok" not in arguments.keywords:
+        m.act_unseen()  # It raises when it is called again.
+    return NONE
+
+
+@models("os.getpid", "socket.gethostname", "platform.node")
+def _of_this_process(m: Machine, arguments: Arguments) -> Value:
+    return m.derived(arguments.callee, origin=Origin.UNSEEN)
 
 
 @models("os.popen")

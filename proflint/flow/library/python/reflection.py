@@ -66,6 +66,8 @@ def _getattr(m: Machine, arguments: Arguments) -> Value | None:
     name, default = text(arguments.get("", 1)), arguments.get("", 2)
     if name is None:
         owner = arguments.get("", 0)
+        if isinstance(owner, Results) and owner.is_row and default is None:
+            m.use("row", arguments, owner)
         if not isinstance(owner, Instance) or not holds_a_profiler(m, owner):
             return None
         return control.choose(

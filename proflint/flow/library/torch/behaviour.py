@@ -60,6 +60,7 @@ class TorchProfiler(Profiler, Modelled):
             return from_truth(False)
         if name in _EVENTS or name in _HARMLESS_METHODS or name.endswith("_trace") or name.startswith("_"):
             return None
+        self.is_position_read |= name in ("step_num", "current_action") and m.handling is None
         if name == "step_num" and self.counter and not self.counter.exposed and m.handling is None:
             return m.narrow(self.counter.values["step_num"])
         if name in ("function_events", "self_cpu_time_total"):
@@ -161,12 +162,14 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     m.seen.carried.setdefault(
         (m.frame.context, site.start), []
     )  # Few handlers carry anything from one call to the next.
+    mark = m.store.mark()
     with m.using(handling=profiler):
         calls_of_it = partial(loops.repeat, m, Series(ANY), "plain", site, call)
         if profiler.is_unscheduled:
             nodes, _ = control.capture(m, calls_of_it)
         else:
             nodes = control.at_some_point(m, calls_of_it, Origin.HANDLER)
+    m.store.apply(changes := m.store.undo(mark))
     events = events_in(nodes)
     own = [event for event in events if event.profiler is profiler]
     sure_jumps = (
@@ -176,4 +179,5 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     takes_control = exits or any(e.kind in ("start", "step", "stop") for e in own)
     escape(m, *dict.fromkeys(event.profiler for event in events if event.profiler is not profiler or takes_control))
     if each_call:
-        m.record(HandlerRun(profiler, own, each_call[-1], constraints, exits, profiler in m.seen.signalling))
+        signals, acts = profiler in m.seen.signalling, bool(changes) or profiler in m.seen.acting
+        m.record(HandlerRun(profiler, own, each_call[-1], constraints, exits, signals, acts or signals))

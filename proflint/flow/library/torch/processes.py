@@ -72,6 +72,9 @@ def _spawn(m: Machine, arguments: Arguments) -> Value | None:
     if not isinstance(worker, Function) or items is None or m.seen.profilers or m.loops or arguments.more_keywords:
         threads.hand_to_a_process(m, Thread.process(arguments.site), arguments, is_awaited=False)
         return m.fresh()
+    was_distributed = m.seen.is_distributed
     m.seen.is_distributed |= integer(arguments.get_or("nprocs", 2, Const(1))) != 1
     calls.call(m, worker, Arguments(arguments.site, [Unknown(frozenset({Origin.RANK})), *items]))
+    if not m.seen.profilers and not was_distributed:
+        m.seen.is_distributed, m.seen.is_alone = False, True  # Only the parent goes on from here.
     return m.fresh()
