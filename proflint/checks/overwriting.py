@@ -86,7 +86,7 @@ def unknown_paths(timeline: Timeline, context: Context) -> Iterator[Verdict]:
 @rule(Timeline)
 def trace_overwritten(timeline: Timeline, context: Context) -> Iterator[Verdict]:
     histories = context.histories
-    if timeline.moves_files:
+    if timeline.changes_folder:
         return
     writers: dict[Hashable, list[Event]] = {}
     for history in histories:
@@ -101,6 +101,8 @@ def trace_overwritten(timeline: Timeline, context: Context) -> Iterator[Verdict]
             if rival := next((each for each in earlier[-MOST_ALTERNATIVES:] if _both_happen(each, event)), None):
                 clashes.append(_pair(rival, event))
             earlier.append(event)
+        if timeline.moves_files:  # Ranks write at the same time, so no move comes between them.
+            clashes = list(_by_ranks(history, timeline))
         for doubtful in [clash for clash in clashes if clash.may_happen_once]:
             clashes.remove(doubtful)
             reason = f"it is not known whether the loop goes on after this export, and overwrites it; {TRY_A_RUN}"

@@ -100,6 +100,7 @@ def test_two_flags_clash_unless_the_program_refuses_both(project, line, expected
         ("'trace.json'", "checks.refuse_several()", []),
         ("'trace.json'", "plan = plan if dist.get_rank() == 0 else lambda step: ProfilerAction.NONE", []),
         ("'trace.json'", "checks.greet()", OVERWRITTEN),
+        ("'trace.json'", "import shutil; shutil.copy(best(), 'kept')", OVERWRITTEN),
     ],
 )
 def test_ranks_share_a_file_unless_the_program_keeps_them_apart(project, default, line, expected):

@@ -487,8 +487,10 @@ class Timeline(Struct, eq=False):
     """The `identity` of each text that went to unseen code, which may have moved or read a trace."""
     is_distributed: bool = False
     """Whether several processes run this code."""
+    changes_folder: bool = False
+    """Whether the working folder changes, so that one path may stand for several files."""
     moves_files: bool = False
-    """Whether the working folder changes or whole folders are moved, so that one path may keep several traces."""
+    """Whether files that are not named one by one are moved or copied, which may keep a trace from the next."""
     skipped: list[SkippedCall] = field(default_factory=list)
     unknown_callees: dict[Gap, Site] = field(default_factory=dict)
     """The functions that would tell what is called while a profiler runs, each with such a call."""

@@ -65,7 +65,7 @@ def _composed(
     layers = defaults_list.compose(sources, primary, site, overrides.choices)
     files.compositions.setdefault((top, primary), set()).add(m.home)
     files.loaded.update(str(layer.node.site.document.file) for layer in layers)
-    m.seen.moves_files |= any(map(_has_a_folder_for_each_process, layers))
+    m.seen.changes_folder |= any(map(_has_a_folder_for_each_process, layers))
     result = merged(m, [*layers, *_swept(layers, overrides)], site)
     overrides.apply(result, has_more_folders)
     return result
