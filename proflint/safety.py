@@ -36,8 +36,11 @@ def withdraw_unsafe(problems: Sequence[Problem], holds: Callable[[Claim], bool],
     before = _tally(problems)
     trials = ([each for each in batch if each] for batch in zip_longest(*by_profiler.values()))
     passed = [repair for trial in trials for repair in _passing(trial, before, reanalyse)]
+    # A fault that raises and whose own repair has failed is left to raise, like one that has none.
+    failed = [first for first, *_ in offers.values() if not any(first.repair is repair for repair in passed)]
+    unmended |= {problem.site.document for problem in failed if problem.raises and not problem.causes}
     for group in offers.values():
-        is_safe = any(group[0].repair is each for each in passed)
+        is_safe = any(group[0].repair is repair and repair.document not in unmended for repair in passed)
         for problem in group:
             problem.repair = problem.repair and replace(problem.repair, safe=is_safe)
 

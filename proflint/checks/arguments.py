@@ -41,7 +41,6 @@ from proflint.flow.domain.values import (
     alternatives,
     gaps,
     is_scalar,
-    prefix_of,
 )
 from proflint.flow.timeline.events import Use
 from proflint.flow.timeline.tracked import PathObject, Profiler, Results, TensorBoardHandler
@@ -132,9 +131,13 @@ def _call(use: Use, version: Version | None) -> Iterator[Problem]:
 
 
 def _is_a_path(value: Value | None) -> bool:
-    """Nothing but a `Path` can be divided by a text."""
-    operation, operands = (value.recipe if isinstance(value, Unknown) else None) or (None, ())
-    return isinstance(value, PathObject) or (operation == "/" and bool(prefix_of(operands[1])))
+    while dividend := _dividend(value):
+        value = dividend
+    return isinstance(value, PathObject) or (isinstance(value, Unknown) and value.is_a_path)
+
+
+def _dividend(value: Value | None) -> Value | None:
+    return value.recipe[1][0] if isinstance(value, Unknown) and value.recipe and value.recipe[0] == "/" else None
 
 
 @rule(Use)
@@ -146,7 +149,11 @@ def unknown_values(use: Use, context: Context) -> Verdict:
     if use.kind == "row" and not use.name:
         return CannotTell(use.arguments.site, f"it is not known which field this reads; {TRY_A_RUN}", about=profiler)
     if use.name == "export_chrome_trace":
-        lacks = gaps(use.arguments.get("path", 0) or NONE)
+        path = use.arguments.get("path", 0) or NONE
+        lacks = gaps(path)
+        if _dividend(path) and not _is_a_path(path) and profiler.api == "profile":
+            reason = "it raises if this is a `Path` and not a string, which is not known"
+            return CannotTell(use.arguments.site_of("path", 0), reason, lacks, about=profiler, may_crash=True)
         return look_into(
             call.gap for call in context.timeline.skipped if call.gap in lacks and "Path" in call.mentioned
         )

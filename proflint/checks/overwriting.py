@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator, Set
 from functools import partial
 from itertools import pairwise, takewhile
 from operator import is_not
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from proflint.checks.cycles import may_run_several_cycles
@@ -13,6 +12,7 @@ from proflint.checks.evidence import joining_a_group, nearby
 from proflint.checks.problem import Problem, beside
 from proflint.checks.ranks import on_each_rank
 from proflint.checks.registry import LOOK_AT_CALLERS, CannotTell, Context, Verdict, look_into, rule
+from proflint.checks.trace_paths import unused_path
 from proflint.checks.wording import TRY_A_RUN, counted, listed
 from proflint.flow.domain.conditions import (
     NO_TAINT,
@@ -35,12 +35,14 @@ from proflint.flow.domain.conditions import (
 )
 from proflint.flow.domain.limits import MOST_ALTERNATIVES
 from proflint.flow.domain.site import Site
-from proflint.flow.domain.values import Const, Unknown, Value, gaps, identity, taint, text
+from proflint.flow.domain.values import Value, gaps, identity, taint, text
 from proflint.flow.replay.history import History, Moment
 from proflint.flow.replay.state import Status
-from proflint.flow.timeline.events import Attempt, Event, Loop, Maybe, Timeline, all_events, walk
+from proflint.flow.timeline.events import Attempt, Event, Jump, Loop, Maybe, Timeline, all_events, walk
 from proflint.syntax import ir
 
+_RANK = "the rank"
+_GOES_ON = "the loop goes on after this export"
 _ELSEWHERE_TOO = frozenset({"read-too-early", "stopped-twice"})
 """Moving an export or a stop does not help if each trace comes from a profiler of its own."""
 
@@ -55,7 +57,8 @@ class _Clash(NamedTuple):
     related: tuple[tuple[Site, str], ...] = ()
     site: Site | None = None
     outlasts: frozenset[str] = frozenset()
-    may_happen_once: bool = False
+    doubt: str = ""
+    """What is not known, if the path may be written only once."""
 
 
 @rule(Timeline)
@@ -86,8 +89,6 @@ def unknown_paths(timeline: Timeline, context: Context) -> Iterator[Verdict]:
 @rule(Timeline)
 def trace_overwritten(timeline: Timeline, context: Context) -> Iterator[Verdict]:
     histories = context.histories
-    if timeline.changes_folder:
-        return
     writers: dict[Hashable, list[Event]] = {}
     for history in histories:
         clashes = [
@@ -101,17 +102,23 @@ def trace_overwritten(timeline: Timeline, context: Context) -> Iterator[Verdict]
             if rival := next((each for each in earlier[-MOST_ALTERNATIVES:] if _both_happen(each, event)), None):
                 clashes.append(_pair(rival, event))
             earlier.append(event)
-        if timeline.moves_files:  # Ranks write at the same time, so no move comes between them.
-            clashes = list(_by_ranks(history, timeline))
-        for doubtful in [clash for clash in clashes if clash.may_happen_once]:
+        clashes = [clash._replace(doubt=clash.doubt or _doubt_of_the_folder(clash, timeline)) for clash in clashes]
+        for doubtful in [clash for clash in clashes if clash.doubt]:
             clashes.remove(doubtful)
-            reason = f"it is not known whether the loop goes on after this export, and overwrites it; {TRY_A_RUN}"
+            reason = f"it is not known whether {doubtful.doubt}, which would overwrite it; {TRY_A_RUN}"
             yield CannotTell(doubtful.export.site, reason, about=history.profiler)
         if clashes:
             yield _problem(
                 clashes[0],
                 [other for other in clashes if other.export.site.location == clashes[0].export.site.location],
             )
+
+
+def _doubt_of_the_folder(clash: _Clash, timeline: Timeline) -> str:
+    if timeline.changes_folder:
+        return "the working folder is the same for each export"
+    # Ranks write at the same time, so no move comes between them.
+    return "the file is still there at the next export" if timeline.moves_files and clash.missing != _RANK else ""
 
 
 def _pair(first: Event, second: Event) -> _Clash:
@@ -139,36 +146,14 @@ def _both_happen(first: Event, second: Event) -> bool:
     return is_other_recording and not is_guarded and go_together(first.constraints, second.constraints)
 
 
-def _path(event: Event, timeline: Timeline, between: Set[LoopId] | None = None) -> Value | None:
-    """None if the file may be moved or read: anywhere or, with `between`, in an iteration of one of those loops."""
-    path = event.path and event.path.as_text()
-    if not isinstance(path, Const | Unknown) or (text(path) or "").startswith("/dev/"):
-        return None
-    if between and any(
-        between & timeline.loops_handing_on.get(identity(folder), set()) for folder in _folders_of(path)
-    ):
-        return None
-    loops = timeline.loops_using_paths.get(identity(path))
-    is_used_later = between is not None and loops is not None and loops.isdisjoint(between)
-    return path if is_used_later or identity(path) not in timeline.paths_used_elsewhere else None
-
-
-def _folders_of(path: Value) -> Iterator[Value]:
-    """The values that a path begins with, and that may name a folder above it."""
-    while isinstance(path, Unknown) and path.recipe and path.recipe[0] in ("text", "+", "/"):
-        yield (path := path.recipe[1][0].as_text())
-    if isinstance(path, Const) and isinstance(path.value, str):
-        yield from (Const(str(folder), path.defaults) for folder in PurePosixPath(path.value + "_").parents)
-
-
 def _saves(history: History, timeline: Timeline, in_loops: bool = False) -> Iterator[tuple[Event, Value, Moment]]:
     """Each export with a path, and the moment that sets it off: its own or, in a handler, the profiler's stop."""
     for moment in history.at("export", "read"):
-        if path := _path(moment.event, timeline, {moment.repeats.index} if in_loops and moment.repeats else None):
+        if path := unused_path(moment.event, timeline, {moment.repeats.index} if in_loops and moment.repeats else None):
             yield moment.event, path, moment
     for run in history.handler_runs[-1:]:
         for event in run.events:
-            path = _path(event, timeline)
+            path = unused_path(event, timeline)
             if path and run.each_call not in taint(path) and not depends_on(event.constraints, run.each_call):
                 yield from ((event, path, moment) for moment in history.at("stop"))
 
@@ -207,7 +192,7 @@ def _by_cycles(history: History, timeline: Timeline) -> Iterator[_Clash]:
         # A handler may read the program's own counters, which have moved on by the next cycle.
         changing = stepping | {run.each_call}
         for event in run.events:
-            path = _path(event, timeline, changing | {each.each_call for each in history.handler_runs})
+            path = unused_path(event, timeline, changing | {each.each_call for each in history.handler_runs})
             if (
                 path
                 and not changing & taint(path)
@@ -223,7 +208,7 @@ def _by_cycles(history: History, timeline: Timeline) -> Iterator[_Clash]:
                     "the step",
                     "prof.step_num",
                     ((plan.arguments.site, repeats),),
-                    may_happen_once=_handler_may_end_the_loop(history),
+                    doubt=_GOES_ON if _handler_may_end_the_loop(history) else "",
                 )
 
 
@@ -248,7 +233,8 @@ def _by_iterations(history: History, timeline: Timeline) -> Iterator[_Clash]:
         # A name that follows an inner loop comes round again in the next iteration of an outer one.
         outer = takewhile(partial(is_not, moment.repeats), around[moment.event])
         unguarded = (loop for loop in outer if _repeats_alike(loop, event, timeline))
-        if loop := next((loop for loop in (moment.repeats, *unguarded) if loop.index not in taint(path)), None):
+        loops = (loop for loop in (moment.repeats, *unguarded) if history.recurs_in(moment.event, loop))
+        if loop := next((loop for loop in loops if loop.index not in taint(path)), None):
             is_counted = loop.sure_count and loop is moment.repeats
             traces = counted(loop.sure_count or 0, "trace") if is_counted else "the traces"
             yield _Clash(
@@ -259,22 +245,24 @@ def _by_iterations(history: History, timeline: Timeline) -> Iterator[_Clash]:
                 _variable_of(loop),
                 ((loop.site, "for each iteration of this"),),
                 outlasts=_ELSEWHERE_TOO if loop in history.creation.loops else frozenset(),
-                may_happen_once=_is_a_retry(loop, event),
+                doubt=_GOES_ON if _is_a_retry(loop, event) else "",
             )
 
 
 def _repeats_alike(loop: Loop, export: Event, timeline: Timeline) -> bool:
     """Whether each iteration of a loop gets to an export, with nothing in between that may move its file."""
     is_guarded = depends_on(export.constraints, loop.index) or bool(loop.jumps)
-    return not is_guarded and _path(export, timeline, {loop.index}) is not None
+    return not is_guarded and unused_path(export, timeline, {loop.index}) is not None
 
 
 def _is_a_retry(loop: Loop, export: Event) -> bool:
-    """Whether the loop records in a `try`, and ends on a test that may well ask if that has succeeded."""
-    nodes = list(walk(loop.body))
-    is_tried = any(isinstance(node, Attempt) and export.profiler in node.profilers for node in nodes)
-    exits = (node for node in loop.body if isinstance(node, Maybe) and node.jumps)
-    return is_tried and any(isinstance(leaf, Atom) for node in exits for leaf in leaves(node.guard))
+    """Whether the loop records in a `try`, and ends once that has succeeded or on a test that may well ask so."""
+    attempts = [node for node in walk(loop.body) if isinstance(node, Attempt) and export.profiler in node.profilers]
+    tests = (leaf for node in loop.body if isinstance(node, Maybe) and node.jumps for leaf in leaves(node.guard))
+    guarded = {inner for node in walk(loop.body) if isinstance(node, Maybe) for inner in walk([node])}
+    exits = (node for node in walk(loop.body) if isinstance(node, Jump) and node.jumps & loop.jumps)
+    ends_on_success = any(jump.kind in ("break", "return") and jump not in guarded for jump in exits)
+    return bool(attempts) and (ends_on_success or any(isinstance(test, Atom) for test in tests))
 
 
 def _holds_again(constraints: Constraints) -> bool:
@@ -312,7 +300,7 @@ def _rests_only_on(path: Value, sources: Set[Source]) -> bool:
 
 
 def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
-    if not (timeline.is_distributed or timeline.is_written_for_ranks):
+    if not (timeline.is_distributed or timeline.is_written_for_ranks or timeline.may_spawn_several):
         return
     if Origin.RANK in taint(history.profiler.schedule, history.profiler.handler):
         return
@@ -336,7 +324,7 @@ def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
     ]
     for event in exports:
         if (
-            (path := _path(event, timeline))
+            (path := unused_path(event, timeline))
             and _rests_only_on(path, shared)
             and not _may_pick_a_rank(event, on_every_rank, timeline)
         ):
@@ -345,7 +333,10 @@ def _by_ranks(history: History, timeline: Timeline) -> Iterator[_Clash]:
                 "every rank's trace is" if timeline.is_distributed else "with a second rank, every rank's trace is",
                 "unless each is launched with a path of its own, " * (text(path) is None)
                 + "the processes overwrite each other, so one rank's file is left by chance, or none at all",
-                "the rank",
+                _RANK,
                 "dist.get_rank()",
+                doubt=""
+                if timeline.is_written_for_ranks or timeline.is_distributed
+                else "several workers make this export",
                 outlasts=_ELSEWHERE_TOO,
             )

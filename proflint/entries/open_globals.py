@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from proflint.flow.domain.conditions import Doubt
 from proflint.flow.domain.finder import reachable
 from proflint.flow.domain.hints import words
+from proflint.flow.domain.site import Site
 from proflint.flow.domain.values import (
     Class,
+    Const,
     Container,
     DictObject,
     External,
@@ -26,6 +28,7 @@ from proflint.flow.domain.values import (
 from proflint.flow.footprint.trees import Tree, literal
 from proflint.flow.interpreter.machine import Knowledge, Observations
 from proflint.flow.references.lookup import Link
+from proflint.flow.references.module_globals import imports_by_a_string
 from proflint.syntax import ir
 from proflint.syntax.facts import Definition
 
@@ -68,6 +71,9 @@ class _Changes:
 
     def of(self, scope: Scope, name: str) -> Iterator[Doubt]:
         module, value = scope.code.outlined, scope.cells.values[name]
+        for user in module.outline.spelling("global") if isinstance(value, Const) else ():
+            if name in user.mentions.declared_global and user not in self._ran and self._may_run(user, module):
+                yield _doubt(Site(scope.document, user.name_start, user.name_start + len(user.name)), name)
         for user, alias, link in self._known.references.to(module, name, Link.IMPORT, Link.WHOLE):
             if self._is_worth_parsing(user, link, name, value) and (tree := self._known.footprints.tree(user)):
                 reads = [*tree.names.get(alias, ()), *(read for read, _ in tree.attributes.get(alias, ()))]
@@ -75,8 +81,7 @@ class _Changes:
                 for read in reads:
                     changes = _may_rebind(tree, read, name) if link is Link.WHOLE else _may_change(tree, read, value)
                     if changes and self._may_run(user, module):
-                        reason = f"`{name}` may be changed here, in code that was not followed"
-                        yield Doubt(tree.site(read).location, reason)
+                        yield _doubt(tree.site(read), name)
 
     def _is_worth_parsing(self, user: Definition, link: Link, name: str, value: Value) -> bool:
         has_run = user in self._ran or (user.kind == "class" and user.outline.module in self._ran)
@@ -93,9 +98,14 @@ class _Changes:
         """Whether the program may get to a definition. A call in the global's own file would have been seen."""
         index, home = self._known.index, self._home
         if user.file != module.file or user in self._passed_over:
-            return not index.tests(user.file, home) and index.are_together(user.file, home)
+            is_in_the_program = index.are_together(user.file, home) or imports_by_a_string(user.outline, home)
+            return is_in_the_program and not index.tests(user.file, home)
         callers = (reference.user for reference in self._known.references.to_definition(user, Link.IMPORT))
         return any(caller.file not in (module.file, home) and self._may_run(caller, module) for caller in callers)
+
+
+def _doubt(site: Site, name: str) -> Doubt:
+    return Doubt(site.location, f"`{name}` may be changed here, in code that was not followed")
 
 
 def _assigns_by_name(function: Definition) -> bool:

@@ -193,6 +193,7 @@ class Runner:
             },
             loops_handing_on=seen.texts_handed_on,
             is_written_for_ranks=seen.is_distributed or is_written_for_ranks(m, all_events(nodes, seen.records)),
+            may_spawn_several=seen.may_spawn_several,
             flips=seen.flips,
             outlives_the_entry=seen.outlives_the_entry,
         )

@@ -20,6 +20,14 @@ with profile(schedule=schedule(wait=1, warmup=1, active=3, repeat=1), on_trace_r
         if {}:
             prof.step()
 """
+EXPORTS = """
+import shutil
+for run in range(3):
+    with profile() as prof:
+        work()
+    prof.export_chrome_trace({})
+    shutil.move(library.newest(), "kept")
+"""
 GENERATOR = """
 def batches():
     prof = profile(on_trace_ready=print)
@@ -34,6 +42,7 @@ PAIRS = {
     "a sort key": (PLAIN + "print(prof.key_averages().table(sort_by=library.key()))", PLAIN),
     "a field": (PLAIN + "print([getattr(row, library.key()) for row in prof.events()])", PLAIN),
     "results that are handed on": (PLAIN + "library.export(prof)", PLAIN),
+    "a file that may be moved": (EXPORTS.format("'trace.json'"), EXPORTS.format("f'{run}.json'")),
     "a generator": (
         GENERATOR.format("if True:", "prof.stop()"),
         GENERATOR.format("try:", "finally:\n        prof.stop()"),

@@ -86,7 +86,13 @@ def test_a_helper_may_change_the_variable_that_names_a_trace(project, line, expe
 
 @pytest.mark.parametrize(
     ("options", "name", "expected"),
-    [("nprocs=2", "trace", OVERWRITTEN), ("nprocs=2", "{rank}", []), ("nprocs=1", "trace", []), ("", "trace", [])],
+    [
+        ("nprocs=2", "trace", OVERWRITTEN),
+        ("nprocs=2", "{rank}", []),
+        ("nprocs=1", "trace", []),
+        ("nprocs=count()", "trace", []),
+        ("", "trace", []),
+    ],
 )
 def test_spawned_workers_share_a_path_without_a_process_group(project, options, name, expected):
     program = f"""
@@ -145,11 +151,14 @@ def test_a_counter_on_the_class_tells_traces_apart(project):
         ('("train", "test")', "{epoch}_{part}", []),
         ("parts_of(epoch)", "{part}", []),
         ("range(2 * epoch, 2 * epoch + 2)", "{part}", []),
+        ("zip(range(2), counter)", "{part[1]}", []),
+        ("zip(range(2), itertools.count())", "{part[1]}", OVERWRITTEN),
     ],
 )
 def test_a_name_must_follow_every_loop_around_its_export(project, inner, name, expected):
     program = f"""
-        import os, torch
+        import itertools, os, torch
+        counter = itertools.count()
         for epoch in range(3):
             for part in {inner}:
                 with torch.profiler.profile() as prof:
@@ -157,3 +166,36 @@ def test_a_name_must_follow_every_loop_around_its_export(project, inner, name, e
                 prof.export_chrome_trace(f"{name}.json")
     """
     assert rules(project, {"main.py": program}) == expected
+
+
+NESTED = """
+import torch
+for epoch in range(3):
+    try:
+        for batch in range(10):
+            if {guard}:
+                with torch.profiler.profile() as prof:
+                    work()
+                prof.export_chrome_trace(f"{name}.json")
+        {after}
+    except RuntimeError:
+        print("failed")
+"""
+
+
+@pytest.mark.parametrize(
+    ("guard", "name", "after", "expected"),
+    [
+        ("batch == 3", "{epoch}", "pass", []),
+        ("batch >= 9", "{epoch}", "pass", []),
+        ("batch >= 8", "{epoch}", "pass", OVERWRITTEN),
+        ("batch % 5 == 3", "{epoch}", "pass", OVERWRITTEN),
+        ("batch == 3", "{batch}", "pass", OVERWRITTEN),
+        ("batch < 2", "{batch}", "break", []),
+        ("batch < 2", "{batch}", "if is_slow(): continue\n        break", []),
+        ("batch < 2", "{batch}", "for batch in range(2): upload(f'{batch}.json')", []),
+        ("batch < 2", "{batch}", "for batch in range(2): upload(f'{batch}.pt')", OVERWRITTEN),
+    ],
+)
+def test_only_a_loop_that_exports_twice_overwrites(project, guard, name, after, expected):
+    assert rules(project, {"main.py": NESTED.format(guard=guard, name=name, after=after)}) == expected

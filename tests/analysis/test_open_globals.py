@@ -140,3 +140,26 @@ def test_a_number_that_the_caller_sets_is_the_one_that_counts(project, use, step
     assert [
         each.rule for each in project({"base.py": BASE, "main.py": f"import base\n{use.format(steps)}"})
     ] == expected
+
+
+@pytest.mark.parametrize(
+    ("main", "expected"),
+    [
+        ("settings.load(20)\nfrom engine import train\ntrain()", []),
+        ("settings.STEPS = 20\nimportlib.import_module('engine').train()", []),
+        ("from engine import train\ntrain()", [SHORT]),
+    ],
+)
+def test_a_module_that_is_imported_late_gets_the_changed_number(project, main, expected):
+    settings = "STEPS = 2\ndef load(steps):\n    global STEPS\n    STEPS = steps\n"
+    engine = """
+        from torch.profiler import profile, schedule
+        from settings import STEPS
+        def train():
+            with profile(schedule=schedule(wait=3, warmup=1, active=2, repeat=1), on_trace_ready=print) as prof:
+                for batch in range(STEPS):
+                    model(batch)
+                    prof.step()
+    """
+    files = {"main.py": f"import importlib, settings\n{main}", "settings.py": settings, "engine.py": engine}
+    assert [finding.rule for finding in project(files)] == expected

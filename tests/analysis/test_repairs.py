@@ -226,6 +226,11 @@ def test_a_step_is_not_safe_if_the_handler_ends_the_program(last, is_safe):
         ("torch.distributed.barrier()", "pass", "pass", False),
         ("state['done'] = True", "pass", "pass", False),
         ("print(loss)", "pass", "loss = 0", False),
+        ("print(state['mean'])", "pass", "state['mean'] = 1", False),
+        ("print(f'{state:.3f}')", "pass", "state = 1", False),
+        ("print(best)", "if batch == 7: best = 1", "pass", False),
+        ("print(state['done'])", "pass", "pass", True),
+        ("prof.export_chrome_trace('traces/first.json.gz')", "pass", "pass", False),
         ("print(prof)", "print(prof.step_num)", "pass", False),
         ("print({row.key: row for row in prof.key_averages()}['eval'])", "pass", "pass", False),
     ],
@@ -279,3 +284,18 @@ def test_a_step_is_not_safe_if_a_test_replaces_the_constructor(project, line, is
     test = f"import train\ndef test_fit(monkeypatch):\n    {line}\n    train.fit()\n"
     (finding,) = project({"train.py": HEAD + body, "test_train.py": test})
     assert finding.fix.safe is is_safe
+
+
+@pytest.mark.parametrize(("call", "is_safe"), [("run(0)", True), ("torch.multiprocessing.spawn(run)", False)])
+def test_a_step_is_not_safe_if_a_spawned_handler_may_lack_a_global(call, is_safe):
+    fix = fix_of(f"""
+        def run(rank):
+            plan = schedule(wait=1, warmup=1, active=2, repeat=1)
+            with profile(schedule=plan, on_trace_ready=lambda prof: prof.export_chrome_trace(NAME)) as prof:
+                for batch in range(10):
+                    model(batch)
+        if __name__ == "__main__":
+            NAME = "trace.json"
+            {call}
+        """)
+    assert fix.safe is is_safe

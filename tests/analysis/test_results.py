@@ -113,6 +113,15 @@ def test_a_long_chain_of_guarded_additions_takes_no_exponential_time():
     assert finding.rule == "double-counted"
 
 
+OPTION = """
+import argparse, library, pathlib
+parser = argparse.ArgumentParser()
+parser.add_argument("--folder", type={}, default=".")
+folder = parser.parse_args().folder
+prof.export_chrome_trace({})
+"""
+
+
 @pytest.mark.parametrize(
     ("lines", "expected"),
     [
@@ -121,8 +130,9 @@ def test_a_long_chain_of_guarded_additions_takes_no_exponential_time():
         ("print(sum(row.cpu_time_total for row in rows) / steps)", ["double-counted"]),
         ("for row in rows:\n    row.share = row.count / 2\nprint(rows.table(sort_by='share'))", []),
         ("print(rows.table(sort_by='share'))", ["invalid-argument"]),
-        ("prof.export_chrome_trace(options().folder / 'trace.json')", ["invalid-argument"]),
-        ("prof.export_chrome_trace(str(options().folder / 'trace.json'))", []),
+        (OPTION.format("pathlib.Path", "folder / 'trace.json'"), ["invalid-argument"]),
+        (OPTION.format("pathlib.Path", "str(folder / 'trace.json')"), []),
+        (OPTION.format("library.Folder", "folder / 'trace.json'"), []),
         ("import places\nprof.export_chrome_trace(places.trace())", ["invalid-argument"]),
     ],
 )

@@ -87,6 +87,8 @@ class Unknown(Scalar):
     """One of torch's layers."""
     is_number: bool = False
     """Such as a time, and so no tensor."""
+    is_a_path: bool = False
+    """One of pathlib's, unless it is None."""
     is_a_batch: bool = False
     """An element of a loader, or of some other data of unknown length."""
     prefix: str = ""

@@ -201,9 +201,9 @@ def iterate(m: Machine, value: Value, site: Site) -> Series:
 
 
 def as_iterator(m: Machine, series: Series, *sources: Value) -> Series:
-    """A series that can be gone through only once, and that uses up its sources. An endless one never runs out."""
+    """A series that can be gone through only once, and that uses up its sources."""
     inherited = (cells for source in sources if isinstance(source, Series) for cells in source.iterators)
-    return series if series.count.high is None else replace(series, iterators=(m.store.allocate(), *inherited))
+    return replace(series, iterators=(m.store.allocate(), *inherited))
 
 
 def element_at(m: Machine, series: Series, index: Value) -> Value:

@@ -50,7 +50,14 @@ def _what_is_left(m: Machine, series: Series) -> Series:
     is_older = any(cells.born < loop.began for cells in series.iterators for loop in m.loops)
     is_drawn = any(DRAWN in cells.values for cells in series.iterators)
     draw_from(m, series)
-    return replace(series, count=Count(0, series.count.high)) if is_older or is_drawn else series
+    if not (is_older or is_drawn):
+        return series
+    count, element = series.count, series.element
+    return replace(
+        series,
+        count=count if count.high is None else Count(0, count.high),  # An endless one never runs out.
+        element=element and (lambda index: element(m.fresh())),  # It goes on from where it was left.
+    )
 
 
 def repeat(m: Machine, series: Series | None, role: LoopRole, site: Site, body: Body) -> None:

@@ -215,6 +215,7 @@ class Observations(Struct, eq=False):
     open_profilers: int = 0
     """Above zero while one may be running."""
     is_distributed: bool = False
+    may_spawn_several: bool = False
     is_alone: bool = False
     """Whether it has made a process group of one."""
     changes_folder: bool = False

@@ -129,7 +129,7 @@ class ModuleGlobals:
         quoting = search.with_text([f'{name}"', f"{name}'"], search.with_word(name)) if name.isidentifier() else []
         files = search.with_text(["import_module", "__import__", "sys.modules"], quoting)
         outlines = (index.outline(file) for file in files if not index.tests(file, module.file))
-        return any(_imports_by_a_string(outline, module.file) for outline in outlines if outline)
+        return any(imports_by_a_string(outline, module.file) for outline in outlines if outline)
 
     @cached_property
     def _importing_main(self) -> list[str]:
@@ -139,7 +139,7 @@ class ModuleGlobals:
         return [*search.importing("__main__"), *search.importing("/__main__"), *by_string]
 
 
-def _imports_by_a_string(outline: Outline, file: str) -> bool:
+def imports_by_a_string(outline: Outline, file: str) -> bool:
     """Whether a file imports by name, and has a string that may be this module's."""
     importers = {user for word in _IMPORTING_BY_NAME for user in outline.mentioning(word)}
     name, package = module_name(file), Path(file.removesuffix("__init__.py")).parent

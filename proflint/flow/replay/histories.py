@@ -252,7 +252,8 @@ class _Replay:
         is_certain = all(
             isinstance(guard, IndexTest) and indexes.holds(guard, self._indexes) is not None for guard in guards
         )
-        return Moment(event, state, self._repeats, self._sweeps and is_certain, self._is_accident, is_certain)
+        sweeps = self._sweeps and is_certain
+        return Moment(event, state, self._repeats, sweeps, self._is_accident, is_certain, self._indexes)
 
     def _foreign_event(self, event: Event, state: State) -> State:
         if event.kind in ("start", "stop") and not self._is_quiet:

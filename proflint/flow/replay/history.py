@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, reduce
 from itertools import dropwhile
 from operator import or_
 
 from msgspec import Struct, field
 
-from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, varies
+from proflint.flow.domain.conditions import NO_DEFAULTS, Defaults, LoopId, varies
 from proflint.flow.domain.hints import is_accumulation_name, is_reuse_name
 from proflint.flow.domain.work import WorkKind, only_accumulates
 from proflint.flow.replay.state import State, Status
@@ -28,7 +28,7 @@ from proflint.flow.timeline.events import (
     walk,
 )
 from proflint.flow.timeline.tracked import Profiler
-from proflint.model.count import ZERO, Count
+from proflint.model.count import ANY, ZERO, Count
 from proflint.model.schedule import Phase
 from proflint.syntax import ir
 
@@ -46,6 +46,8 @@ class Moment(Struct, frozen=True, eq=False):
     """Whether it is in an `except` block, for an exception that nothing in sight raises."""
     is_certain: bool = True
     """Whether it is known to happen in these iterations, and not only that it may."""
+    indexes: Mapping[LoopId, Count] = {}
+    """The iterations of the loops around it that it stands for."""
 
     @property
     def is_guarded(self) -> bool:
@@ -223,6 +225,11 @@ class History(Struct, eq=False, dict=True):
     def is_repeated(self, event: Event) -> bool:
         """Whether a loop makes it happen several times to one profiler."""
         return any(occurrence.event is event and self.own_loops(occurrence) for occurrence in self.occurrences)
+
+    def recurs_in(self, event: Event, loop: Loop) -> bool:
+        """Whether an event may happen at more than one index of a loop."""
+        spans = {moment.indexes.get(loop.index, ANY) for moment in self.moments if moment.event is event}
+        return len(spans) > 1 or any(span.exact is None for span in spans)
 
     def own_loops(self, occurrence: Occurrence) -> tuple[Loop, ...]:
         """The loops around an event that begin after the profiler is built."""

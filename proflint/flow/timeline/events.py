@@ -347,6 +347,8 @@ class HandlerRun(Struct, eq=False):
     """Whether it may change an object that is not followed, as `done.set()` does."""
     has_side_effects: bool = False
     """Whether it may do more than to save the results and to print."""
+    reads_progress: bool = False
+    """Whether it reads something that the program has assigned since the profiler was built."""
 
 
 class Stage(Struct, eq=False):
@@ -504,6 +506,8 @@ class Timeline(Struct, eq=False):
     """For each text that unseen code was handed, the loops around those calls."""
     is_written_for_ranks: bool = False
     """Whether the code on the way to a profiler, or beside it, is written for several processes."""
+    may_spawn_several: bool = False
+    """Whether it runs in workers whose number is not known."""
     ranks: int | None = None
     """How many, if a launch says so."""
     flips: Set[Constraint] = frozenset()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Literal
 
 from msgspec import Struct, field
@@ -60,6 +60,8 @@ class Profiler(Value):
     schedule: Value = field(default_factory=lambda: NONE)
     """A `Plan`, None, or something that cannot be understood."""
     handler: Value = field(default_factory=lambda: NONE)
+    handler_inputs: list[Hashable] = field(default_factory=list)
+    """What its handler would have read from outside when the profiler was built."""
     wrapper: Instance | None = None
     """The object of the user's subclass that this profiler is."""
     added_attributes: set[str] = field(default_factory=set)

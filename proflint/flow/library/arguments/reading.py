@@ -110,6 +110,7 @@ def read(m: Machine, dialect: Dialect, options: Sequence[Option], words: Words) 
 def default_of(m: Machine, option: Option) -> Value:
     default, unknown = option.default, objects.unknown_setting(option.name)
     unknown.taint |= option.taint | gaps(default or NONE) | taint(default or NONE) & {Origin.RANK, Origin.UNSEEN}
+    unknown.is_a_path = isinstance(option.type, External) and option.type.name == "pathlib.Path"
     if default is None or not option.is_modelled or is_rank_name(option.name):
         return unknown  # A launcher gives each process its own rank.
     if m.launch:

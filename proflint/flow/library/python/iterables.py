@@ -91,7 +91,8 @@ def _range(m: Machine, arguments: Arguments) -> Value:
 
 @models("itertools.count")
 def _count(m: Machine, arguments: Arguments) -> Value:
-    return _counting(m, ENDLESS, arguments.get_or("start", 0, Const(0)), arguments.get_or("step", 1, Const(1)))
+    start, step = arguments.get_or("start", 0, Const(0)), arguments.get_or("step", 1, Const(1))
+    return containers.as_iterator(m, _counting(m, ENDLESS, start, step))
 
 
 @models("itertools.cycle")

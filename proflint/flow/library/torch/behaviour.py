@@ -24,6 +24,7 @@ from proflint.flow.interpreter.arithmetic import binary, from_truth
 from proflint.flow.interpreter.escapes import escape
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.interpreter.models import Modelled
+from proflint.flow.library.torch.handler_inputs import inputs_of
 from proflint.flow.library.torch.results import Recorder, results_of
 from proflint.flow.timeline.events import EXITED, Dropped, EventKind, HandlerRun, Jump, Loop, events_in, walk
 from proflint.flow.timeline.tracked import Profiler
@@ -162,7 +163,7 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     m.seen.carried.setdefault(
         (m.frame.context, site.start), []
     )  # Few handlers carry anything from one call to the next.
-    mark = m.store.mark()
+    mark, reads_progress = m.store.mark(), inputs_of(profiler.handler) != profiler.handler_inputs
     with m.using(handling=profiler):
         calls_of_it = partial(loops.repeat, m, Series(ANY), "plain", site, call)
         if profiler.is_unscheduled:
@@ -180,4 +181,4 @@ def run_handler(m: Machine, profiler: Profiler, site: Site) -> None:
     escape(m, *dict.fromkeys(event.profiler for event in events if event.profiler is not profiler or takes_control))
     if each_call:
         signals, acts = profiler in m.seen.signalling, bool(changes) or profiler in m.seen.acting
-        m.record(HandlerRun(profiler, own, each_call[-1], constraints, exits, signals, acts or signals))
+        m.record(HandlerRun(profiler, own, each_call[-1], constraints, exits, signals, acts or signals, reads_progress))

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from proflint.flow.domain.conditions import Origin
-from proflint.flow.domain.values import NONE, Arguments, Const, Function, Unknown, Value, integer
+from proflint.flow.domain.settings import is_certain
+from proflint.flow.domain.values import NONE, Arguments, Const, Function, Unknown, Value, defaults_of, integer
 from proflint.flow.interpreter import calls, containers
 from proflint.flow.interpreter.machine import Machine
 from proflint.flow.library.python import threads
 from proflint.flow.library.registry import models, within
-from proflint.flow.timeline.events import Event, Thread
+from proflint.flow.timeline.events import Event, HandlerRun, Thread
 from proflint.syntax.facts import Definition
 
 _WRAPPERS = ("DistributedDataParallel", "FullyShardedDataParallel", "fully_shard")
@@ -72,9 +73,13 @@ def _spawn(m: Machine, arguments: Arguments) -> Value | None:
     if not isinstance(worker, Function) or items is None or m.seen.profilers or m.loops or arguments.more_keywords:
         threads.hand_to_a_process(m, Thread.process(arguments.site), arguments, is_awaited=False)
         return m.fresh()
-    was_distributed = m.seen.is_distributed
-    m.seen.is_distributed |= integer(arguments.get_or("nprocs", 2, Const(1))) != 1
+    was_distributed, count = m.seen.is_distributed, arguments.get_or("nprocs", 2, Const(1))
+    is_fixed = integer(count) is not None and is_certain(defaults_of(count))
+    m.seen.is_distributed |= is_fixed and integer(count) != 1
     calls.call(m, worker, Arguments(arguments.site, [Unknown(frozenset({Origin.RANK})), *items]))
+    for run in (record for record in m.seen.records if isinstance(record, HandlerRun)):
+        run.reads_progress = True  # A new process lacks whatever the script assigns under its `__main__` guard.
+    m.seen.may_spawn_several |= bool(m.seen.profilers) and not is_fixed
     if not m.seen.profilers and not was_distributed:
         m.seen.is_distributed, m.seen.is_alone = False, True  # Only the parent goes on from here.
     return m.fresh()

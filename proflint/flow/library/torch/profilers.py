@@ -31,6 +31,7 @@ from proflint.flow.library.python.contexts import NullContext
 from proflint.flow.library.registry import MODELS, models
 from proflint.flow.library.torch import names
 from proflint.flow.library.torch.behaviour import TorchProfiler
+from proflint.flow.library.torch.handler_inputs import inputs_of
 from proflint.flow.timeline.events import Dropped
 from proflint.flow.timeline.tracked import (
     Api,
@@ -99,6 +100,7 @@ def create(m: Machine, api: Api, arguments: Arguments, variant: int = 0) -> Torc
         schedule = m.narrow(arguments.get_or("schedule", None, NONE))
         profiler.schedule = NONE if all(map(is_none, alternatives(schedule))) else schedule
         profiler.handler = m.narrow(arguments.get_or("on_trace_ready", None, NONE))
+    profiler.handler_inputs = inputs_of(profiler.handler)
     profiler.counter = None if m.loops else m.store.allocate()
     if profiler.counter:
         m.store.write(profiler.counter, "step_num", Const(0))
