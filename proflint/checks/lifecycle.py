@@ -35,9 +35,6 @@ def done_twice(history: History, context: Context) -> Iterator[Verdict]:
     stopped = history.possibly(("stop",), partial(may_be, Status.STOPPED))
     yield _started_twice(history) or on_some_paths(running, "it is already running")
     yield _stopped_twice(history, context.timeline) or on_some_paths(stopped, "it is already stopped")
-    unstarted = history.possibly(("stop",), lambda moment: moment.state.status == Status.NEW | Status.RUNNING)
-    is_needed = history.profiler.is_unscheduled and not history.is_bracketed
-    yield on_some_paths(unstarted, "it has been started") if is_needed else None
     yield _reentered(history)
     yield (
         _stepped_after_stop(history) or _stepped_after_an_untimed_stop(history) or _stepped_into_another_window(history)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from proflint.checks import repairs
 from proflint.checks.problem import Problem, guard_around
-from proflint.checks.registry import Context, Verdict, rule
+from proflint.checks.registry import CannotTell, Context, Verdict, rule
 from proflint.checks.sight import on_some_paths
-from proflint.checks.wording import UNNOTICED, counted, held_as, with_defaults
+from proflint.checks.wording import TRY_A_RUN, UNNOTICED, counted, held_as, with_defaults
 from proflint.finding import Severity
 from proflint.flow.domain.conditions import IndexTest, leaves
 from proflint.flow.domain.settings import is_certain
@@ -213,6 +213,19 @@ def _started_out_of_turn(history: History) -> Problem | None:
             for loop in history.loops_while(Status.NEW if is_late else Status.STOPPED)[:1]
         ],
     )
+
+
+@rule(History)
+def records_no_work(history: History, context: Context) -> Verdict:
+    """An empty recording whose results are used. The loop that it was meant for may be in a helper."""
+    profiler, starts = history.profiler, history.at("start")
+    is_wanted = history.events("read", "export") or not is_none(profiler.handler)
+    if not (starts and is_wanted and profiler.is_unscheduled and history.at("stop")) or history.is_lost_in_use:
+        return None
+    if history.works_while(Status.RUNNING) or context.timeline.observed:
+        return None
+    loops = frozenset(call.gap for call in context.timeline.skipped if call.has_profiler and call.has_loop)
+    return CannotTell(starts[0].event.site, f"proflint sees no work while it records; {TRY_A_RUN}", loops)
 
 
 def _with_no_work(start: Site, effect: str) -> Problem:

@@ -381,3 +381,40 @@ def test_a_window_may_be_cut_to_the_length_of_its_loop(project, active, expected
         prof.export_chrome_trace("trace.json")
     """
     assert [finding.rule for finding in project({"main.py": main})] == expected
+
+
+@pytest.mark.parametrize(("start", "expected"), [("pass", ["never-started"]), ("prof.start()", [])])
+def test_a_cleanup_that_only_an_exception_reaches_is_checked(project, start, expected):
+    main = f"""
+        import itertools, torch
+        prof = torch.profiler.profile(on_trace_ready=print)
+        {start}
+        try:
+            try:
+                for batch in itertools.count():
+                    model(batch)
+                    if is_late():
+                        raise TimeoutError
+            finally:
+                prof.stop()
+        except TimeoutError:
+            pass
+    """
+    assert [finding.rule for finding in project({"main.py": main})] == expected
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"), [("prof.stop(); infer()", ["never-started"]), ("infer(); prof.stop()", [])]
+)
+def test_the_work_that_a_stop_comes_before_may_be_in_a_helper(project, order, expected):
+    main = f"""
+        import torch
+        def infer():
+            for batch in range(2):
+                model(batch)
+        prof = torch.profiler.profile()
+        prof.start()
+        {order}
+        prof.export_chrome_trace("trace.json")
+    """
+    assert [finding.rule for finding in project({"main.py": main})] == expected

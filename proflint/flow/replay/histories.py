@@ -319,7 +319,9 @@ class _Replay:
             if label is not None and (label.suspends or (label is RAISED and not node.survives_raising)):
                 _add(flows, {label: leaving})
                 continue
-            with self._setting(_is_quiet=self._is_quiet or label is RAISED, _passed_through=[]):
+            # What follows an exception is left out only if the cleanup is also reached in another way.
+            is_an_accident = label is RAISED and not is_endless
+            with self._setting(_is_quiet=self._is_quiet or is_an_accident, _passed_through=[]):
                 tidied = self._block(node.cleanup, leaving)
             _add(flows, {label if way is None else way: each for way, each in tidied.items()})
         return flows
