@@ -6,7 +6,7 @@ from functools import cache
 from proflint.checks.problem import Problem
 from proflint.checks.registry import CannotTell, Context
 from proflint.flow.domain.conditions import Gap, Origin, Source, gaps_in, leaves, only_gaps
-from proflint.flow.domain.hints import words
+from proflint.flow.domain.hints import is_rank_name, words
 from proflint.flow.domain.values import DictObject, Unknown, Value, gaps
 from proflint.flow.replay.history import History, loops_over_its_batches, may_be_over_epochs
 from proflint.flow.timeline.events import (
@@ -16,6 +16,7 @@ from proflint.flow.timeline.events import (
     Loop,
     Maybe,
     Node,
+    SkippedCall,
     Timeline,
     Use,
     all_events,
@@ -48,13 +49,22 @@ def bearing_on(problems: Sequence[Problem], context: Context) -> list[CannotTell
     deciding.update(joining_a_group(timeline) if exports else ())
     if any(problem.rule == "trace-overwritten" for problem in problems):
         deciding.update(call.gap for call in timeline.skipped if not _KEEPING_A_TRACE.isdisjoint(call.mentioned))
+        deciding.update(
+            call.gap for call in timeline.skipped if timeline.is_written_for_ranks and _may_refuse_ranks(call)
+        )
     if any(problem.rule == "step-in-outer-loop" for problem in problems):  # A helper may hold a rollout.
         deciding.update(call.gap for call in timeline.skipped if call.has_loop and call.loops and call.is_profiled)
     values = [value for record in timeline.records if isinstance(record, Use) for value in checked_values(record)]
     lacks = gaps(*values).union(order.lengths(), nearby(deciding, timeline))
-    if any(problem.rests_on_a_choice or problem.rule == "trace-overwritten" for problem in problems):
+    if any(problem.rests_on_a_choice for problem in problems):
         lacks |= {call.gap for call in timeline.skipped if call.may_refuse_settings}
     return [CannotTell(lacks=lacks, asked_by="the proof of a finding")]
+
+
+def _may_refuse_ranks(call: SkippedCall) -> bool:
+    """Whether a call outside any loop may end some ranks, or refuse to run with several."""
+    asks = any(is_rank_name(name) or name.endswith("world_size") for name in call.mentioned)
+    return call.may_end_the_program and not call.loops and asks
 
 
 def nearby(sources: set[Source], timeline: Timeline) -> Iterator[Source]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from proflint.flow.domain.conditions import Origin, Taint, only_unrun, union
 from proflint.flow.domain.finder import reachable
-from proflint.flow.domain.hints import is_rank_name, words
+from proflint.flow.domain.hints import words
 from proflint.flow.domain.limits import MOST_CALLS
 from proflint.flow.domain.values import (
     BASE,
@@ -282,7 +282,8 @@ def _pass_over(m: Machine, call: Call) -> Value:
                 summary.hands_off,
                 summary.calls,
                 summary.definitions,
-                _may_refuse_a_choice(summary, values),
+                _may_refuse_settings(summary, values),
+                summary.may_raise or summary.may_not_return,
                 m.loops,
                 sees_a_loader,
                 m.tracks_objects,
@@ -297,15 +298,14 @@ def _pass_over(m: Machine, call: Call) -> Value:
     return calls.unseen_result(m, Unknown(why), arguments, summary.definitions[0].name)
 
 
-def _may_refuse_a_choice(summary: Summary, values: list[Value]) -> bool:
-    """Whether a call may change the settings, or end the program because of a setting or of the number of ranks."""
+def _may_refuse_settings(summary: Summary, values: list[Value]) -> bool:
+    """Whether a call may change the settings, or end the program because of a setting or a test of one."""
     has_settings = any(map(is_settings, values))
     if not (summary.may_raise or summary.may_not_return):
         return has_settings and bool(summary.assigned_attributes)
-    is_told = any(
+    return has_settings or any(
         type(value) is Truth or (type(value) is Unknown and Origin.UNSEEN not in value.taint) for value in values
     )
-    return has_settings or is_told or any(is_rank_name(name) or name == "get_world_size" for name in summary.calls)
 
 
 def _constants_of_its_class(holder: Instance | Class) -> dict[Hashable, Value]:

@@ -457,7 +457,8 @@ class SkippedCall(Struct, eq=False):
     functions: Sequence[Definition]
     """The function, and those that it calls in its own file."""
     may_refuse_settings: bool
-    """Whether it may rule out a choice of settings or of ranks, by an exception, an exit or an assignment."""
+    """Whether it may rule out a choice of settings, by an exception, an exit or an assignment."""
+    may_end_the_program: bool
     loops: list[LoopId]
     """The loops around the call."""
     sees_a_loader: bool
