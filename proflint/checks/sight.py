@@ -47,7 +47,8 @@ def order_of_events(history: History, context: Context) -> Iterator[Verdict]:
 def _may_be_left_suspended(start: Event, history: History) -> bool:
     """Whether a plain generator yields between the start and a stop that no `finally` holds."""
     statement, function = start.site.statement, start.site.definition
-    if statement is None or history.is_bracketed or "contextmanager" in " ".join(function.mentions.decorators):
+    is_a_manager = not function.mentions.decorators.isdisjoint(("contextmanager", "asynccontextmanager"))
+    if statement is None or history.is_bracketed or is_a_manager:
         return False
     stops = {stop.event.site.statement for stop in history.events("stop")}
     following = statement.siblings[statement.siblings.index(statement) + 1 :] if stops & {*statement.siblings} else []

@@ -169,8 +169,11 @@ def _missing_step(history: History, plan: Plan) -> Problem | None:
 
 def _step_outside_loop(history: History, plan: Plan) -> Problem | None:
     steps, loops = history.events("step"), _working_loops(history)
+    # A working loop of one iteration is too short, but the step in it is where it belongs.
+    around = (loop for step in steps for loop in step.all_loops if loop not in history.creation.all_loops)
     if (
         any(map(history.own_loops, steps))
+        or any(loop.work & WorkKind.CALL and not loop.has_loop for loop in around)
         or not loops
         or not history.steps.is_below(3)
         or not falls_short(history, plan)

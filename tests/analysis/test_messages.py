@@ -246,3 +246,17 @@ def test_a_step_in_a_hook_that_never_runs_costs_what_a_missing_step_does(project
     (finding,) = [finding for finding in project({"main.py": program}) if finding.rule == "unknown-hook"]
     assert finding.severity == severity
     assert effect in finding.effect
+
+
+@pytest.mark.parametrize(("indent", "rule"), [("    ", "schedule-exceeds-loop"), ("", "step-outside-loop")])
+def test_a_step_in_a_loop_of_one_iteration_is_not_outside_it(project, indent, rule):
+    program = f"""
+        from torch.profiler import profile, schedule
+        with profile(schedule=schedule(wait=3, warmup=1, active=2, repeat=1), on_trace_ready=print) as prof:
+            for batch in range(1):
+                model(batch)
+            {indent}prof.step()
+            for batch in range(5):
+                model(batch)
+    """
+    assert [finding.rule for finding in project({"main.py": program})] == [rule]
